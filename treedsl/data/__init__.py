@@ -1,0 +1,1 @@
+"""From arrays, lists and frames to typed columns and targets."""

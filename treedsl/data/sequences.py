@@ -1,0 +1,165 @@
+"""Reads one column of any library into a NumPy array, or into codes and the values they stand for."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence, Set
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treedsl.data.values import common_kind, is_missing
+from treedsl.errors import TreeDSLError, brief
+from treedsl.kernels.ranks import rank_values
+
+EXACT_WHOLE = 2**53  # float64 holds every whole number below this.
+_WORTH_DEDUPLICATING = 2_000
+
+
+class Coded(NamedTuple):
+    codes: NDArray[np.integer[Any]]  # -1 is missing.
+    values: list[Any]
+    categorical: bool = False  # The user declared it so, whatever the values are.
+    ordered: bool = False
+
+
+# An array holds numbers, booleans, datetime64 or timedelta64, with NaN or NaT for missing.
+Raw: TypeAlias = NDArray[Any] | Coded
+
+
+def is_pandas(value: object, *classes: str) -> bool:
+    pandas = sys.modules.get("pandas")
+    return bool(pandas) and any(isinstance(value, getattr(pandas, name)) for name in classes)
+
+
+def is_single(value: object) -> bool:
+    """Whether this is one value, and not a collection of them."""
+    if isinstance(value, np.ndarray):
+        return value.ndim == 0
+    return isinstance(value, str | bytes) or not isinstance(value, Iterable)
+
+
+def length(raw: Raw) -> int:
+    return len(raw.codes if isinstance(raw, Coded) else raw)
+
+
+def read_sequence(column: Any) -> Raw:
+    if isinstance(column, list | tuple):
+        return _from_objects(column)
+    if isinstance(column, np.ndarray):
+        return _from_array(column)
+    if is_pandas(column, "Series"):
+        return _from_pandas(column)
+    if is_single(column) or isinstance(column, Mapping | Set):
+        raise TreeDSLError(f"expected a sequence with a value for each row; got {brief(column)}")
+    if is_pandas(column, "Index", "Categorical") or type(column).__module__.startswith("pandas"):
+        return _from_pandas(sys.modules["pandas"].Series(column))
+    if type(column).__module__.startswith("pyarrow"):
+        column = sys.modules["pyarrow"].table({"": column})[""]
+
+    import narwhals
+
+    series = narwhals.from_native(column, series_only=True, pass_through=True)
+    if isinstance(series, narwhals.Series):
+        return _from_narwhals(series)
+    if hasattr(column, "__array__"):
+        return _from_array(np.asarray(column))
+    return _from_objects(list(column))
+
+
+def coded(raw: Raw) -> Coded:
+    if isinstance(raw, Coded):
+        return raw
+    values = np.unique(raw)
+    values = values[values == values]
+    codes = values.searchsorted(raw)
+    if raw.dtype.kind in "fmM":
+        codes[raw != raw] = -1
+    return Coded(codes, list(values) if raw.dtype.kind in "mM" else values.tolist())
+
+
+def _from_array(array: NDArray[Any]) -> Raw:
+    if array.ndim != 1:
+        raise TreeDSLError(f"expected one value for each row; got an array of shape {array.shape}")
+    if array.dtype.kind in "biufmM" and type(array) is np.ndarray:
+        return array
+    if array.dtype.kind != "O" or len(array) < _WORTH_DEDUPLICATING or type(array) is not np.ndarray:
+        return _from_objects(array.tolist())
+    # Equal strings are mostly one object, and their addresses are far quicker to compare.
+    codes, count = rank_values(np.frombuffer(array.tobytes(), np.uintp).astype(np.float64))
+    examples = np.empty(count, np.intp)
+    examples[codes] = np.arange(len(codes))
+    raw = _from_objects(array[examples].tolist())
+    return raw._replace(codes=raw.codes.take(codes)) if isinstance(raw, Coded) else raw.take(codes)
+
+
+def _from_objects(values: Sequence[Any]) -> Raw:
+    types = set(map(type, values))
+    whole = {kind for kind in types if kind is int or _is_numpy_integer(kind)}
+    if all(kind is type(None) or issubclass(kind, float | np.floating) for kind in types - whole):
+        try:
+            numbers = np.array(values, np.int64 if types == whole else np.float64)
+            if types == whole or not whole or not (abs(numbers) >= EXACT_WHOLE).any():
+                return numbers
+        except OverflowError:
+            pass
+    if len(types) > 1:  # This must come first, since a dict would merge 1 and True.
+        common_kind(value for value in values if not is_missing(value))
+    try:
+        index = dict.fromkeys(values, -1)
+    except TypeError:
+        common_kind(values)
+        raise
+    present = [value for value in index if not is_missing(value)]
+    index.update(zip(present, range(len(present)), strict=True))
+    return Coded(np.fromiter(map(index.__getitem__, values), np.intp, len(values)), present)
+
+
+def _is_numpy_integer(kind: type) -> bool:
+    return issubclass(kind, np.integer) and kind is not np.timedelta64
+
+
+def _from_pandas(series: Any) -> Raw:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype):
+        return _from_array(series.values)
+    if dtype.name == "category":
+        values = series.array.categories
+        if values.dtype.name.startswith("interval"):  # As made by `cut`.
+            values = values.astype(str)
+        return Coded(series.array.codes, values.tolist(), True, bool(dtype.ordered))
+    if getattr(dtype, "tz", None):
+        return _from_array(series.array.tz_convert(None).to_numpy())
+    if dtype.kind in "iuf" and not (series.abs() >= EXACT_WHOLE).any():
+        whole = dtype.kind != "f" and not series.hasnans
+        return _from_array(series.to_numpy(np.int64) if whole else _floats(series))
+    if dtype.type is str and getattr(dtype, "storage", None) != "python":
+        codes, values = series.array.factorize()
+        return Coded(codes, values.tolist())
+    return _from_array(series.to_numpy(object))
+
+
+def _floats(series: Any) -> Any:
+    return series.to_numpy(np.float64, na_value=np.nan)
+
+
+def _from_narwhals(series: Any) -> Raw:
+    import narwhals as nw
+
+    dtype = series.dtype
+    if dtype.is_float() or (dtype.is_integer() and not series.null_count()):
+        return _from_array(series.to_numpy())
+    if dtype in (nw.String, nw.Categorical, nw.Enum):
+        ordered = dtype != nw.String and nw.is_ordered_categorical(series)
+        text = series.cast(nw.String)
+        values = (series.cat.get_categories() if ordered else text.unique().drop_nulls()).to_list()
+        numbered = text.replace_strict(
+            list(map(str, values)), list(range(len(values))), return_dtype=nw.Int32
+        )
+        return Coded(numbered.fill_null(-1).to_numpy(), values, dtype != nw.String, ordered)
+    if dtype == nw.Datetime and dtype.time_zone:
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    if dtype in (nw.Boolean, nw.Date, nw.Datetime, nw.Duration):
+        return _from_array(series.to_numpy())
+    if dtype.is_integer() and not (abs(numbers := series.to_numpy()) >= EXACT_WHOLE).any():
+        return _from_array(numbers)
+    return _from_objects(series.to_list())

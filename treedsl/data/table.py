@@ -1,0 +1,104 @@
+"""A table of float64 columns that kernels read where they lie."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from treedsl.data.columns import conform, describe, may_merge
+from treedsl.data.containers import Container, blaming, is_record, open_table
+from treedsl.data.schema import Feature, Schema, position_names
+from treedsl.data.sequences import read_sequence
+from treedsl.data.values import Kind
+from treedsl.errors import TreeDSLError, listing, suggestion
+from treedsl.kernels.arrays import Floats, Ints
+
+MOST_ROWS = 2**31 - 1
+_NUMBERS = frozenset({Kind.NUMBER})
+
+
+@attrs.frozen(eq=False)
+class Table:
+    schema: Schema
+    n_rows: int
+    columns: Sequence[Floats] | Floats  # These keep alive the memory that `layout` points to.
+    layout: Ints  # [column, 2]: address and stride
+
+    @classmethod
+    def of_columns(cls, schema: Schema, n_rows: int, columns: Sequence[Floats]) -> "Table":
+        layout = [(column.ctypes.data, column.strides[0]) for column in columns]
+        return cls(schema, n_rows, columns, np.array(layout, np.int64).reshape(-1, 2))
+
+    @classmethod
+    def of_matrix(cls, schema: Schema, matrix: Any) -> "Table":
+        matrix = matrix.astype(np.float64, copy=False)
+        layout = np.empty((matrix.shape[1], 2), np.int64)
+        layout[:, 0] = np.arange(len(layout)) * matrix.strides[1] + matrix.ctypes.data
+        layout[:, 1] = matrix.strides[0]
+        return cls(schema, len(matrix), matrix.T, layout)
+
+
+def read_table(X: Any) -> Table:
+    """Read training data, deciding each column's kind."""
+    found = open_table(X)
+    if found.n_rows == 0 or found.width == 0:
+        raise TreeDSLError(f"X has no {'rows' if found.width else 'columns'}.")
+    if is_record(X):
+        raise TreeDSLError("X is a single record. To fit, give a list of values for each column.")
+    if found.n_rows > MOST_ROWS:
+        raise TreeDSLError(f"X has {found.n_rows:,} rows; at most {MOST_ROWS:,} can be fitted.")
+    if found.matrix is not None and not may_merge(found.matrix):
+        return Table.of_matrix(_numeric_schema(found.width), found.matrix)
+    names = found.names or position_names(found.width)
+    order = sorted(range(found.width), key=names.__getitem__) if found.names else range(found.width)
+    described = []
+    for j in order:
+        with blaming(f"column {names[j]!r}"):
+            described.append(describe(names[j], read_sequence(found.column(j))))
+    features, columns = zip(*described, strict=True)
+    return Table.of_columns(Schema(features, found.names is None), found.n_rows, columns)
+
+
+@functools.lru_cache(maxsize=8)
+def _numeric_schema(width: int) -> Schema:
+    return Schema(tuple(map(Feature, position_names(width))), by_position=True)
+
+
+def read_like(schema: Schema, used: Sequence[int], X: Any) -> Table:
+    """Read the `used` columns of new data as a model's schema describes them."""
+    found = open_table(X)
+    if found.names is None:
+        _check_positions(schema, used, found)
+        if found.matrix is not None and schema.kinds == _NUMBERS:
+            return Table.of_matrix(schema, found.matrix)
+    places = {name: j for j, name in enumerate(found.names or schema.names)}
+    absent = [schema.names[j] for j in used if schema.names[j] not in places]
+    if absent:
+        hint = suggestion(absent[0], places)
+        if schema.by_position:
+            hint = " The model was fitted on a bare array, so pass one, as with X.to_numpy()."
+        raise TreeDSLError(f"X lacks the columns {listing(absent)}, which the model uses.{hint}")
+    columns = [_unused(found.n_rows)] * len(schema.features)
+    for j in used:
+        feature = schema.features[j]
+        with blaming(f"column {feature.name!r}"):
+            columns[j] = conform(read_sequence(found.column(places[feature.name])), feature)
+    return Table.of_columns(schema, found.n_rows, columns)
+
+
+def _unused(n_rows: int) -> Floats:
+    return np.ndarray(n_rows, np.float64, np.array([np.nan]), strides=(0,))
+
+
+def _check_positions(schema: Schema, used: Sequence[int], found: Container) -> None:
+    if schema.by_position and found.width != len(schema.features):
+        raise TreeDSLError(
+            f"X has {found.width} columns, but the model was fitted on {len(schema.features)}."
+        )
+    if used and not schema.by_position:
+        raise TreeDSLError(
+            f"X has no column names, but the model's features are named: {listing(schema.names)}. "
+            "Pass a frame, or name the array's columns with dict(zip(names, X.T))."
+        )

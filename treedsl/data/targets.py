@@ -1,0 +1,139 @@
+"""Reads what is to be predicted, and the weight of each row."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from treedsl.data.columns import floats, refuse_merging, value_kind
+from treedsl.data.containers import blaming, is_table, open_table
+from treedsl.data.schema import Classes, Numbers
+from treedsl.data.sequences import Coded, Raw, coded, length, read_sequence
+from treedsl.data.values import Kind, plain
+from treedsl.errors import TreeDSLError, brief
+from treedsl.kernels.arrays import Codes, Floats
+
+_REGRESS = (
+    "To regress, use a regression criterion, as in td.cart(by=td.variance()). "
+    "To classify, pass the labels as text or a categorical"
+)
+_MOST_WHOLE_LABELS = 100
+_FEW_WHOLE_LABELS = 20
+_LEAST_WEIGHT = np.finfo(np.float64).tiny
+
+
+@attrs.frozen(eq=False)
+class Labels:
+    target: Classes
+    codes: Codes
+
+
+@attrs.frozen(eq=False)
+class Responses:
+    target: Numbers
+    values: Floats  # [row, part]
+    named: bool  # Whether the user named the parts.
+
+
+def _columns(y: Any, n_rows: int) -> tuple[tuple[str, ...] | None, list[Raw]]:
+    """The names, if it has them, and the columns of `y`."""
+    if is_table(y):
+        found = open_table(y, "y")
+        names, columns = found.names, list(map(found.column, range(found.width)))
+        if not columns:
+            raise TreeDSLError("y has no columns.")
+    else:
+        name = getattr(y, "name", None)
+        names, columns = None if name is None or name == "" else (str(name),), [y]
+    with blaming("y"):
+        raws = list(map(read_sequence, columns))
+    _check_length("y", raws[0], n_rows)
+    return names, raws
+
+
+def _check_length(name: str, raw: Raw, n_rows: int) -> None:
+    if length(raw) != n_rows:
+        raise TreeDSLError(
+            f"X has {n_rows} rows but {name} has {length(raw)}. They must have the same length."
+        )
+
+
+def read_labels(y: Any, n_rows: int, *, any_numbers: bool = False) -> Labels:
+    """Numbers that look like a regression target are refused, unless `any_numbers`."""
+    names, raws = _columns(y, n_rows)
+    if len(raws) > 1:
+        raise TreeDSLError(
+            f"y has {len(raws)} columns, but a classifier takes one label for each row. "
+            "For a vector of numbers, use a regression criterion: td.cart(by=td.variance())."
+        )
+    with blaming("y"):
+        raw = coded(raws[0])
+        if raw.codes.min() < 0:
+            raise TreeDSLError(
+                f"the label of row {raw.codes.argmin()} is missing. Drop such rows, or label them"
+            )
+        seen = np.bincount(raw.codes).nonzero()[0]
+        values = [plain(raw.values[code]) for code in seen.tolist()]
+        if not (any_numbers or raw.categorical) and value_kind(raw) is Kind.NUMBER:
+            _refuse_quantities(values, n_rows)
+        target = Classes(names[0] if names else "y", values)
+    index = {label: code for code, label in enumerate(target.labels)}
+    recode = np.zeros(len(raw.values), np.uint32)
+    recode[seen] = [index[value] for value in values]  # type: ignore[index]
+    return Labels(target, recode.take(raw.codes))
+
+
+def _refuse_quantities(values: list[Any], n_rows: int) -> None:
+    for value in values:
+        if isinstance(value, float) and not value.is_integer():
+            raise TreeDSLError(f"{value!r} is not a whole number, so not a class label. {_REGRESS}")
+    if len(values) > _MOST_WHOLE_LABELS or len(values) > max(_FEW_WHOLE_LABELS, n_rows / 4):
+        raise TreeDSLError(
+            f"{len(values)} different numbers in {n_rows} rows look like a quantity, "
+            f"not class labels. {_REGRESS}"
+        )
+
+
+def read_responses(y: Any, n_rows: int) -> Responses:
+    names, raws = _columns(y, n_rows)
+    values = np.empty((n_rows, len(raws)))
+    with blaming("y"):
+        for part, raw in enumerate(raws):
+            values[:, part] = _numbers(raw, "To classify, use a criterion such as td.gini()")
+            refuse_merging(raw, values[:, part])
+    if not is_table(y):
+        return Responses(Numbers(names[0] if names else "y"), values, bool(names))
+    parts = names or tuple(f"y{part}" for part in range(len(raws)))
+    return Responses(Numbers(parts), values, bool(names))
+
+
+def _numbers(raw: Raw, fix: str) -> Floats:
+    if value_kind(raw) not in (Kind.NUMBER, Kind.BOOLEAN, None):
+        example = raw.values[0] if isinstance(raw, Coded) else raw[0]
+        raise TreeDSLError(f"expected numbers; got {brief(example)}. {fix}")
+    values = floats(raw)
+    finite = np.isfinite(values)
+    if not finite.all():
+        row = finite.argmin()
+        fault = "missing (NaN)" if np.isnan(values[row]) else "infinite"
+        raise TreeDSLError(f"row {row} is {fault}. Drop such rows, or give them a finite value")
+    return values
+
+
+def read_weights(weights: Any, n_rows: int) -> Floats:
+    if weights is None:
+        return np.ones(n_rows)
+    with blaming("weights"):
+        raw = read_sequence(weights)
+        values = np.array(_numbers(raw, "Give each row a number, 0 or more"))
+    _check_length("weights", raw, n_rows)
+    with blaming("weights"), np.errstate(over="ignore"):
+        if values.min() < 0:
+            raise TreeDSLError(f"row {values.argmin()} is negative. Weights must be 0 or more")
+        if not values.any():
+            raise TreeDSLError("all are zero, which leaves no rows. Some must be positive")
+        if values.sum() > 1e300:
+            raise TreeDSLError("their sum is above 1e300. Divide them all by one number")
+        if ((values > 0) & (values < _LEAST_WEIGHT)).any():
+            raise TreeDSLError("some are positive but below 2.3e-308. Scale them up, or use 0")
+    return values

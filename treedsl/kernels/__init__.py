@@ -1,0 +1,1 @@
+"""Compiled loops over plain arrays. Numba is imported when the first of them runs."""

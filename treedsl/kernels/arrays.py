@@ -1,0 +1,29 @@
+"""The array types that kernels take. Each is C-contiguous, so that a kernel compiles once."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Flags: TypeAlias = NDArray[np.bool_]
+Ints: TypeAlias = NDArray[np.int64]
+# Row numbers and ranks. They are half the size of Ints, and unsigned, which spares each use as an
+# index the test for counting from the end.
+Codes: TypeAlias = NDArray[np.uint32]
+
+# Casts for use in kernels, where a type checker's view of NumPy scalars only gets in the way.
+unsigned: Any = np.uint64
+code: Any = np.uint32
+signed: Any = np.int64
+
+
+def frozen(array: NDArray[Any]) -> NDArray[Any]:
+    array.setflags(write=False)
+    return array
+
+
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """`arange(start, start + length)` for each pair, joined."""
+    ends = lengths.cumsum()
+    return np.arange(ends[-1] if len(ends) else 0) + (starts - ends + lengths).repeat(lengths)

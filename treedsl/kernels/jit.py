@@ -1,0 +1,149 @@
+"""Turns plain functions into machine code on first use.
+
+A kernel is an ordinary function. Compiling it copies it, and every function of ours that it calls,
+with some global names bound to other values. That is how one scan is specialised to each criterion.
+Numba's disk cache misses on closures over compiled functions, but not on these copies.
+"""
+
+import functools
+import hashlib
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from types import FunctionType
+from typing import Any, Generic, ParamSpec, TypeVar
+
+from treedsl.kernels.arrays import Floats, Ints
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_compiling = threading.RLock()
+
+
+def floats_at(address: int, count: int) -> Floats:
+    """A read-only view of memory. The compiler puts its own definition in place of this one."""
+    raise TypeError("floats_at exists only in compiled code")
+
+
+def cell(layout: Ints, column: int, row: int) -> Any:
+    """One value of a table whose `layout` holds each column's address and stride.
+
+    Going by address lets one kernel read arrays of any layout, and frames, without a copy.
+    """
+    return floats_at(layout[column, 0] + layout[column, 1] * row, 1)[0]
+
+
+class Kernel(Generic[P, R]):
+    """A function that compiles for the argument types of its first call, and releases the GIL."""
+
+    def __init__(self, function: Callable[P, R], **bindings: Any) -> None:
+        self.function = function
+        self.bindings = bindings
+        self._compiled: Callable[..., R] | None = None
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        if self._compiled is None:
+            with _compiling:
+                self._compiled = self._compiled or self._compile(args)
+        return self._compiled(*args)
+
+    def _compile(self, args: tuple[Any, ...]) -> Any:
+        import numba
+
+        signature = tuple(_read_only(numba.typeof(arg), name) for arg, name in self._named(args))
+        functions = [value for value in self.bindings.values() if callable(value)]
+        # Nothing tells us when a user's function has changed, so it is never cached.
+        if all(map(_is_ours, functions)):
+            for damaged in (False, True):
+                try:
+                    return self._dispatcher(signature, cache=True, flush=damaged)
+                except numba.core.errors.NumbaError:
+                    raise
+                except Exception:  # An unwritable or damaged cache may only cost a compile.
+                    continue
+        return self._dispatcher(signature, cache=False, flush=False)
+
+    def _named(self, args: tuple[Any, ...]) -> Any:
+        return zip(args, self.function.__code__.co_varnames, strict=False)
+
+    def _dispatcher(self, signature: Any, *, cache: bool, flush: bool) -> Any:
+        # Numba watches only a kernel's own file, and links cached functions by name. So the name
+        # carries a digest of all that the machine code depends on.
+        variant = [getattr(value, "__qualname__", value) for value in self.bindings.values()]
+        tag = hashlib.sha256(repr((_source_digest(), variant)).encode()).hexdigest()[:12]
+        dispatcher = _Copier(self.bindings, tag).copy(self.function, nogil=True, cache=cache)
+        if flush:
+            dispatcher.recompile()
+        dispatcher.compile(signature)
+        dispatcher.disable_compile()
+        return dispatcher
+
+
+def _read_only(kind: Any, name: str) -> Any:
+    # A tree's own arrays are read-only and the grower's are not; one version serves both.
+    return kind.copy(readonly=True) if name in ("steps", "offsets", "branches") else kind
+
+
+class _Copier:
+    def __init__(self, bindings: Mapping[str, Any], tag: str) -> None:
+        self.bindings = bindings
+        self.tag = tag
+        self.copies: dict[Any, Any] = {floats_at: _floats_at()}
+
+    def copy(self, function: Any, **options: bool) -> Any:
+        import numba
+
+        ours = _is_ours(function)
+        names = dict(function.__globals__)
+        copy = FunctionType(
+            function.__code__, names, None, function.__defaults__, function.__closure__
+        )
+        copy.__qualname__ = f"{function.__name__}_{self.tag}" if ours else function.__qualname__
+        options = options or {
+            "forceinline": True,
+            "no_cpython_wrapper": True,
+            "no_cfunc_wrapper": True,
+        }
+        # Our loops allocate nothing, so they do without reference counts; users' functions may.
+        self.copies[function] = numba.njit(error_model="numpy", _nrt=not ours, **options)(copy)
+        for name in function.__code__.co_names:
+            bound = ours and name in self.bindings
+            value = self.bindings[name] if bound else names.get(name)
+            if isinstance(value, FunctionType) and (
+                bound or _is_ours(value) or value.__module__ == function.__module__
+            ):
+                names[name] = self.copies.get(value) or self.copy(value)
+            elif bound:
+                names[name] = value
+        return self.copies[function]
+
+
+def _is_ours(function: Any) -> bool:
+    return str(function.__module__).startswith(f"{__package__}.")
+
+
+@functools.cache
+def _source_digest() -> str:
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+@functools.cache
+def _floats_at() -> Any:
+    import numba
+    from numba.np.arrayobj import populate_array
+
+    view_type = numba.types.Array(numba.float64, 1, "C", readonly=True)
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        view = context.make_array(view_type)(context, builder)
+        size = context.get_constant(numba.intp, 8)
+        data = builder.inttoptr(args[0], view.data.type)
+        populate_array(view, data, shape=[args[1]], strides=[size], itemsize=size, meminfo=None)
+        return view._getvalue()
+
+    def floats_at(_context: Any, _address: Any, _count: Any) -> Any:
+        return view_type(numba.intp, numba.intp), generate
+
+    return numba.extending.intrinsic(floats_at)

@@ -1,0 +1,107 @@
+"""Encodes each column as ranks: 0 for its least value, and one past its greatest for missing."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from treedsl.kernels.arrays import Codes, Floats, Ints, code, unsigned
+from treedsl.kernels.jit import Kernel, cell
+from treedsl.kernels.sorting import sort_by
+from treedsl.kernels.workers import Workers
+
+_SLOT_BITS = 12
+_SLOTS = 1 << _SLOT_BITS
+_MOST_HASHED = _SLOTS // 4
+_TOO_MANY = 0xFFFFFFFF
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Ranks(NamedTuple):
+    codes: Codes  # [column, row]
+    distinct: Codes  # [column]: the number of values, which is also the code of a missing one
+
+
+def rank_columns(
+    layout: Ints, column_values: Callable[[int], Floats], n_rows: int, workers: Workers
+) -> Ranks:
+    """Columns with few values are hashed, and the others sorted."""
+    codes = np.empty((len(layout), n_rows), np.uint32)
+    distinct = np.empty(len(layout), np.uint32)
+
+    def rank(first: int, last: int) -> None:
+        _rank_by_hashing(
+            layout[first:last],
+            codes[first:last],
+            distinct[first:last],
+            np.zeros((2, _SLOTS), np.uint32),
+            np.empty(_MOST_HASHED + 1),
+            np.empty(_MOST_HASHED + 1, np.int64),
+        )
+        for column in (distinct[first:last] == _TOO_MANY).nonzero()[0] + first:
+            values = column_values(column).copy()
+            gaps = np.isnan(values).nonzero()[0]
+            # NumPy sorts several times faster without NaN, so a real value stands in for it.
+            values[gaps] = np.fmax.reduce(values) if len(gaps) else 0
+            distinct[column] = _rank_sorted(values, values.argsort(), codes[column])
+            codes[column, gaps] = distinct[column]
+
+    workers.share(rank, len(layout), codes.size)
+    return Ranks(codes, distinct)
+
+
+def rank_values(values: Floats) -> tuple[Codes, int]:
+    """The ranks of one column, and the number of values in it."""
+    layout = np.array([[values.ctypes.data, values.strides[0]]])
+    ranks = rank_columns(layout, lambda _: values, len(values), Workers(1))
+    return ranks.codes[0], int(ranks.distinct[0])
+
+
+@Kernel
+def _rank_sorted(values: Floats, order: Ints, codes: Codes) -> int:
+    rank = 0
+    previous = values[order[0]]
+    for i in range(len(order)):
+        row = unsigned(order[i])
+        rank += values[row] != previous
+        previous = values[row]
+        codes[row] = rank
+    return rank + 1
+
+
+@Kernel
+def _rank_by_hashing(
+    layout: Ints, codes: Codes, distinct: Codes, tables: Codes, values: Floats, order: Ints
+) -> None:
+    # Values are numbered from 1 as they are met. Number 0 is both "empty slot" and "missing".
+    numbers, by_number = tables[0], tables[1]
+    for column in range(len(layout)):
+        ranks = codes[column]
+        count = 0
+        for row in range(len(ranks)):
+            value = cell(layout, column, row) + 0.0  # Adding zero turns -0.0 into 0.0.
+            if value != value:
+                ranks[row] = 0
+                continue
+            bits = np.float64(value).view(np.uint64)
+            slot = code(((bits ^ (bits >> unsigned(32))) * _SCRAMBLE) >> unsigned(64 - _SLOT_BITS))
+            while numbers[slot] and values[numbers[slot]] != value:
+                slot = code((slot + 1) % _SLOTS)
+            if not numbers[slot]:
+                if count == _MOST_HASHED:
+                    count = _TOO_MANY
+                    break
+                count += 1
+                numbers[slot] = count
+                values[count] = value
+            ranks[row] = numbers[slot]
+        distinct[column] = count
+        for slot in range(_SLOTS):
+            numbers[slot] = 0
+        if count != _TOO_MANY:
+            sort_by(values[1:], order, count)
+            by_number[0] = count
+            for rank in range(count):
+                by_number[order[rank] + 1] = rank
+            for row in range(len(ranks)):
+                ranks[row] = by_number[ranks[row]]

@@ -1,0 +1,112 @@
+"""Adds up the rows of each node, and lays out what each row adds for the scans to read.
+
+`rows[start:end]` are the rows of a node. `slots` and `amounts` line up with `rows`.
+"""
+
+import numpy as np
+
+from treedsl.kernels.arrays import Codes, Flags, Floats, Ints, unsigned
+from treedsl.kernels.jit import Kernel
+
+_EXPONENT = np.uint64(0x7FF << 52)
+
+
+def _snap(weight: float, total: float) -> float:
+    """Round a weight, in its last bits, so that any sum of such parts of `total` is exact.
+
+    Then two columns that divide the rows alike get the very same sums, and subtracting one side
+    from the node leaves no residue of a class that is absent from the other.
+    """
+    scale = 2.0 * float(unsigned(np.float64(total).view(np.uint64) & _EXPONENT).view(np.float64))
+    snapped = (weight + scale) - scale
+    return snapped if snapped > 0.0 else scale * 2.0**-52
+
+
+@Kernel
+def tally_classes(
+    rows: Codes,
+    spans: Ints,
+    labels: Codes,
+    weights: Floats,
+    snap: bool,
+    slots: Codes,
+    amounts: Floats,
+    sums: Floats,
+    weight: Floats,
+    mixed: Flags,
+) -> None:
+    """A row adds its weight to the slot of its class. `sums` must start at zero."""
+    for node in range(len(spans)):
+        start, end = spans[node, 0], spans[node, 1]
+        members, slot, amount = rows[start:end], slots[start:end], amounts[start:end]
+        for i in range(len(members)):
+            slot[i] = labels[members[i]]
+            amount[i, 0] = weights[members[i]]
+            sums[node, slot[i]] += amount[i, 0]
+        if snap:
+            for i in range(len(members)):
+                amount[i, 0] = _snap(amount[i, 0], sums[node, slot[i]])
+            for i in range(len(members)):
+                sums[node, slot[i]] = 0.0
+            for i in range(len(members)):
+                sums[node, slot[i]] += amount[i, 0]
+        total = 0.0
+        present = 0
+        for k in range(sums.shape[1]):
+            total += sums[node, k]
+            present += sums[node, k] > 0
+        weight[node] = total
+        mixed[node] = present > 1
+
+
+@Kernel
+def tally_moments(
+    rows: Codes,
+    spans: Ints,
+    targets: Floats,
+    weights: Floats,
+    snap: bool,
+    amounts: Floats,
+    sums: Floats,
+    parts: Floats,
+    mixed: Flags,
+) -> None:
+    """A row adds w, w·|d|² and w·d, where d is its distance from the node's mean.
+
+    Centring in each node keeps small differences between large targets. `sums` must start at zero.
+    `parts` gets the mean and the variance of each part of the target.
+    """
+    for node in range(len(spans)):
+        start, end = spans[node, 0], spans[node, 1]
+        members, amount = rows[start:end], amounts[start:end]
+        total = 0.0
+        for i in range(len(members)):
+            amount[i, 0] = weights[members[i]]
+            amount[i, 1] = 0.0
+            total += amount[i, 0]
+        if snap:
+            whole, total = total, 0.0
+            for i in range(len(members)):
+                amount[i, 0] = _snap(amount[i, 0], whole)
+                total += amount[i, 0]
+        sums[node, 0] = total
+        differs = False
+        for k in range(targets.shape[1]):
+            first = targets[members[0], k]
+            shift = 0.0
+            for i in range(len(members)):
+                amount[i, 2 + k] = targets[members[i], k]
+                shift += amount[i, 0] * (amount[i, 2 + k] - first)
+                differs |= amount[i, 2 + k] != first
+            mean = parts[0, node, k] = first + shift / total
+            linear = squared = 0.0
+            for i in range(len(members)):
+                distance = amount[i, 2 + k] - mean
+                pull = amount[i, 2 + k] = amount[i, 0] * distance
+                amount[i, 1] += pull * distance
+                linear += pull
+                squared += pull * distance
+            parts[1, node, k] = squared / total
+            sums[node, 1] += squared
+            sums[node, 2 + k] = linear
+        mixed[node] = differs

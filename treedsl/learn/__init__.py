@@ -1,0 +1,1 @@
+"""The grower, and the folds that are built on it."""

@@ -1,0 +1,1 @@
+"""Splits, leaves and trees as immutable values, and prediction with them."""

@@ -1,0 +1,112 @@
+"""The splits of a tree as flat programs, and the way back from programs to values."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from treedsl.data.schema import Feature
+from treedsl.data.values import CODED, Value, from_float
+from treedsl.kernels import steps as ops
+from treedsl.kernels.arrays import Floats, Ints, frozen, ranges
+from treedsl.model.splits import (
+    Above,
+    And,
+    AtLeast,
+    AtMost,
+    Case,
+    In,
+    Missing,
+    Not,
+    Or,
+    Split,
+    Sum,
+)
+
+
+def array_field() -> Any:
+    """A read-only array that compares and hashes by its bytes."""
+    return attrs.field(converter=frozen, eq=np.ndarray.tobytes)
+
+
+class Flat:
+    """Unpickles through the constructor, so that arrays are read-only again."""
+
+    __slots__ = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), attrs.astuple(self, recurse=False)  # type: ignore[arg-type]
+
+
+@attrs.frozen
+class Programs(Flat):
+    """Split i is `steps[offsets[i]:offsets[i + 1]]`."""
+
+    steps: Floats = array_field()
+    offsets: Ints = array_field()
+
+    def splits(self, features: Sequence[Feature]) -> list[Split]:
+        steps = zip(*self.steps.T.tolist(), strict=True)
+        lengths = np.diff(self.offsets).tolist()
+        return [_read(itertools.islice(steps, length), features) for length in lengths]
+
+    def columns(self) -> list[int]:
+        named = self.steps[self.steps[:, ops.OP] <= ops.TERM, ops.ARG]
+        return np.bincount(named.astype(np.int64)).nonzero()[0].tolist()
+
+
+def gather(steps: Floats, spans: Ints) -> tuple[Floats, Ints]:
+    """The steps and offsets of the programs `steps[first:last]`, for each pair in `spans`."""
+    lengths = spans[:, 1] - spans[:, 0]
+    offsets = np.zeros(len(spans) + 1, np.int64)
+    lengths.cumsum(out=offsets[1:])
+    return steps.take(ranges(spans[:, 0], lengths), axis=0), offsets
+
+
+def _value(number: float, feature: Feature) -> Value:
+    if feature.kind in CODED:
+        return feature.levels[int(number)]
+    return from_float(number, feature.kind)
+
+
+def _read(steps: Iterator[tuple[Any, ...]], features: Sequence[Feature]) -> Split:
+    stack: list[Any] = []
+    for op, float_arg, number in steps:
+        arg = int(float_arg)
+        if op <= ops.LEVEL_AT_MOST:
+            comparison = Above if op == ops.ABOVE else AtMost
+            stack.append(comparison(features[arg].name, _value(number, features[arg])))
+        elif op == ops.MISSING:
+            stack.append(Missing(features[arg].name))
+        elif op <= ops.CASE:
+            feature = features[arg]
+            entries = [(int(i), _value(n, feature)) for _, i, n in _next(steps, number)]
+            if op == ops.IN:
+                stack.append(In(feature.name, [value for _, value in entries]))
+            else:
+                _, otherwise, missing = map(int, next(steps))
+                stack.append(_case(feature.name, entries, otherwise, missing))
+        elif op <= ops.SUM_ABOVE:
+            terms = [(factor, features[int(j)].name) for _, j, factor in _next(steps, arg)]
+            stack.append((Above if op == ops.SUM_ABOVE else AtMost)(Sum(terms), number))
+        else:
+            tests, stack[-arg:] = stack[-arg:], []
+            if op == ops.AT_LEAST:
+                stack.append(AtLeast(int(number), *tests))
+            else:
+                stack.append({ops.NOT: Not, ops.ALL: And, ops.ANY: Or}[op](*tests))
+    return stack[0]  # type: ignore[no-any-return]
+
+
+def _next(steps: Iterator[tuple[Any, ...]], count: float) -> Iterator[tuple[Any, ...]]:
+    return itertools.islice(steps, int(count))
+
+
+def _case(name: str, entries: list[tuple[int, Value]], otherwise: int, missing: int) -> Case:
+    count = 1 + max(otherwise, missing, *(branch for branch, _ in entries))
+    groups: list[list[Value]] = [[] for _ in range(count)]
+    for branch, value in entries:
+        groups[branch].append(value)
+    return Case(name, groups, otherwise, missing)

@@ -1,0 +1,200 @@
+"""The tree: flat read-only arrays, with nested nodes made on demand."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import attrs
+import numpy as np
+
+from treedsl.data.schema import Classes, Feature, Numbers, Schema, Target
+from treedsl.data.values import CODED, Kind, Label
+from treedsl.errors import TreeDSLError, brief
+from treedsl.kernels import walk
+from treedsl.kernels.arrays import Floats, Ints
+from treedsl.model.leaves import Leaf, LeafRows, Leaves, infer_target
+from treedsl.model.nodes import Node, check_node, fold_preorder, nest, preorder
+from treedsl.model.programs import Programs, array_field, gather
+from treedsl.model.splits import Split
+from treedsl.model.writer import Writer
+
+T = TypeVar("T")
+
+
+@attrs.frozen(init=False, repr=False, slots=False)
+class Tree:
+    """A decision tree. `td.fit` and `td.loads` make them, and so does this, from nodes.
+
+    Features and target are inferred from the nodes unless given. With `by_position`, the tree takes
+    bare arrays, and its features must be x0, x1, ...
+    """
+
+    schema: Schema
+    target: Target
+    # Nodes are numbered level by level. Splits and leaves are each in that order too.
+    branches: Ints = array_field()  # [node]; 0 for a leaf
+    programs: Programs = attrs.field()
+    leaves: Leaves = attrs.field()
+
+    def __init__(
+        self,
+        root: Node | Leaf,
+        features: Iterable[Feature] | None = None,
+        target: Target | None = None,
+        *,
+        by_position: bool = False,
+    ) -> None:
+        check_node(root)
+        features = None if features is None else tuple(features)
+        if not all(isinstance(feature, Feature) for feature in features or ()):
+            raise TreeDSLError(f"features must be td.Feature values; got {brief(features)}")
+        if not isinstance(target, Classes | Numbers | None):
+            raise TreeDSLError(f"target must be td.Classes or td.Numbers; got {brief(target)}")
+        parts = flatten(list(preorder(root)), Writer(features), target, by_position)
+        self.__attrs_init__(*parts)  # type: ignore[attr-defined]
+
+    @classmethod
+    def of_parts(cls, *parts: Any) -> "Tree":
+        """A tree from the values of its fields, which are trusted."""
+        tree = cls.__new__(cls)
+        tree.__attrs_init__(*parts)  # type: ignore[attr-defined]
+        return tree
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tree.of_parts, attrs.astuple(self, recurse=False)
+
+    def __repr__(self) -> str:
+        return f"<Tree for {self.target.name!r}: {self.n_leaves} leaves, depth {self.depth}>"
+
+    def __str__(self) -> str:
+        from treedsl.text.print_tree import print_tree
+
+        return print_tree(self).rstrip()
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The names of the columns; `schema.features` has their kinds too."""
+        return self.schema.names
+
+    @property
+    def classes(self) -> tuple[Label, ...] | None:
+        """The labels, in the order of `predict_proba`'s columns. None for a regressor."""
+        return self.target.labels if isinstance(self.target, Classes) else None
+
+    @property
+    def n_leaves(self) -> int:
+        return len(self.leaves.weight)
+
+    @functools.cached_property
+    def depth(self) -> int:
+        """The most tests on any path."""
+        ends = self.branches.cumsum()
+        depth = last = 0
+        while last < len(ends) - 1:
+            depth, last = depth + 1, ends[last]
+        return depth
+
+    @functools.cached_property
+    def root(self) -> Node | Leaf:
+        return nest(self.parts())
+
+    def parts(self) -> list[Split | Leaf]:
+        """Each split, followed by its branches in order: the order of the text."""
+        splits = iter(self.programs.splits(self.schema.features))
+        leaves = iter(self.leaves.each(self.target))
+        branches = self.branches.tolist()
+        by_level = [next(splits) if count else next(leaves) for count in branches]
+        last_child = self.branches.cumsum().tolist()
+        parts, waiting = [], [0]
+        while waiting:
+            node = waiting.pop()
+            parts.append(by_level[node])
+            if branches[node]:
+                waiting += range(last_child[node], last_child[node] - branches[node], -1)
+        return parts
+
+    @functools.cached_property
+    def used_columns(self) -> list[int]:
+        return self.programs.columns()
+
+    @functools.cached_property
+    def outputs(self) -> Floats:
+        return self.leaves.outputs(self.target)
+
+    @functools.cached_property
+    def answers(self) -> Any:
+        """What `predict` gives at each leaf."""
+        if isinstance(self.target, Classes):
+            return self.target.array[self.leaves.values.argmax(axis=1)]
+        return self.outputs if self.target.is_vector else self.outputs[:, 0]
+
+    @functools.cached_property
+    def route(self) -> walk.Route:
+        n_levels = [
+            len(f.levels) if f.kind in CODED else 2 if f.kind is Kind.BOOLEAN else -1
+            for f in self.schema.features
+        ]
+        programs = self.programs
+        return walk.plan(
+            programs.steps, programs.offsets, self.branches, np.array(n_levels, np.int64)
+        )
+
+
+def check_tree(tree: object) -> None:
+    if not isinstance(tree, Tree):
+        raise TreeDSLError(f"expected a tree, as made by td.fit or td.loads; got {brief(tree)}.")
+
+
+def fold(tree: Tree, leaf: Callable[[Leaf], T], node: Callable[[Split, tuple[T, ...]], T]) -> T:
+    """Reduce a tree from the leaves up, at any depth.
+
+    `leaf` gives the result for a leaf, and `node` for a split and the results of its branches.
+    """
+    check_tree(tree)
+    return fold_preorder(tree.parts(), leaf, node)
+
+
+class PartError(TreeDSLError):
+    """Part number `index` of a tree does not fit the rest, for the reason `cause`."""
+
+    index: int
+    cause: TreeDSLError
+
+
+def flatten(
+    parts: Sequence[Split | Leaf], writer: Writer, target: Target | None, by_position: bool
+) -> tuple[Schema, Target, Ints, Programs, Leaves]:
+    """The fields of a tree, from its parts in preorder.
+
+    Every tree that was not grown comes through here, so no kernel meets one that is unchecked.
+    """
+    target = target or infer_target([part for part in parts if isinstance(part, Leaf)])
+    rows = LeafRows(target)
+    branches: list[int] = []
+    depths, ends, waiting = [], [0], [0]
+    try:
+        for part in parts:
+            depth = waiting.pop()
+            depths.append(depth)
+            if isinstance(part, Leaf):
+                rows.add(part)
+                branches.append(0)
+            else:
+                part.write(writer)
+                ends.append(len(writer.numbers))
+                branches.append(part.n_branches)
+                waiting += [depth + 1] * part.n_branches
+    except TreeDSLError as cause:
+        error = PartError(str(cause))
+        error.index, error.cause = len(branches), cause
+        raise error from None
+    schema, steps = writer.finish(by_position)
+    counts, depth_of, offsets = np.array(branches), np.array(depths), np.array(ends) // 3
+    spans = np.column_stack([offsets[:-1], offsets[1:]])
+    return (
+        schema,
+        target,
+        counts[depth_of.argsort(kind="stable")],
+        Programs(*gather(steps, spans[depth_of[counts > 0].argsort(kind="stable")])),
+        rows.finish().take(depth_of[counts == 0].argsort(kind="stable")),
+    )

@@ -1,0 +1,1 @@
+"""The learner value, and the strategies for each of its stages."""

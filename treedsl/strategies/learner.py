@@ -1,0 +1,141 @@
+"""The learner: an immutable record of strategies. Each stage is a learner that sets a few."""
+
+import functools
+import operator
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import attrs
+import toolz
+
+from treedsl.errors import TreeDSLError, brief
+from treedsl.strategies.choosers import Chooser, GreatestGain
+from treedsl.strategies.constraints import Constraint
+from treedsl.strategies.criteria import Criterion, Gini
+from treedsl.strategies.finders import Finder
+from treedsl.strategies.leaves import Constant, LeafModel
+from treedsl.strategies.orders import BreadthFirst, Order
+from treedsl.strategies.stops import Stop
+from treedsl.strategies.strategy import call, check_role
+
+
+def _later(_: Any, later: Any) -> Any:
+    return later
+
+
+def _part(stage: str, role: type, keyword: str | None = None, repeat: Any = _later) -> Any:
+    """A field set by `stage`, through `keyword` if it has one. `repeat` joins two settings."""
+    place = f"{stage}({keyword}=...)" if keyword else f"{stage}(...)"
+    return attrs.field(
+        default=None,
+        validator=attrs.validators.optional(lambda _, __, value: check_role(value, role, place)),
+        metadata={"stage": stage, "keyword": keyword, "repeat": repeat, "role": role},
+    )
+
+
+@attrs.frozen(repr=False)
+class Learner:
+    """Build one from stages joined by `>>`. A part that no stage has set is None."""
+
+    finder: Finder | None = _part("split", Finder)
+    criterion: Criterion | None = _part("split", Criterion, "by")
+    chooser: Chooser | None = _part("split", Chooser, "choose")
+    constraint: Constraint | None = _part("require", Constraint, repeat=operator.and_)
+    order: Order | None = _part("order", Order)
+    stop: Stop | None = _part("stop", Stop, repeat=operator.or_)
+    leaves: LeafModel | None = _part("leaves", LeafModel)
+
+    def given(self) -> dict[str, Any]:
+        """The parts that are set, by field name."""
+        return {name: part for name in _PARTS if (part := getattr(self, name)) is not None}
+
+    def __rshift__(self, other: "Learner") -> "Learner":
+        check_learner(other, "the right of >>")
+        repeated = toolz.merge_with(list, self.given(), other.given())
+        return Learner(
+            **{name: functools.reduce(_PARTS[name]["repeat"], v) for name, v in repeated.items()}
+        )
+
+    def __rrshift__(self, other: object) -> None:
+        check_learner(other, "the left of >>")
+
+    def stages(self) -> Iterator[tuple[str, list[tuple[str | None, Any]]]]:
+        """Each stage's name, and its arguments with their keywords."""
+        given = self.given()
+        for stage, names in toolz.groupby(lambda name: _PARTS[name]["stage"], given).items():
+            yield stage, [(_PARTS[name]["keyword"], given[name]) for name in names]
+
+    def __repr__(self) -> str:
+        return " >> ".join(call(*stage) for stage in self.stages()) or "Learner()"
+
+
+_PARTS = {field.name: field.metadata for field in attrs.fields(Learner)}
+
+
+def check_learner(value: Any, place: str) -> None:
+    if isinstance(value, Learner):
+        return
+    fix = ""
+    for part in _PARTS.values():
+        if isinstance(value, part["role"]):
+            fix = f" Write {call(part['stage'], [(part['keyword'], value)])}."
+    if callable(value) and hasattr(value, "__name__"):
+        fix = f" Call it: {value.__name__}(...)."
+    raise TreeDSLError(f"{place} takes a learner or a stage; got {brief(value)}.{fix}")
+
+
+class Plan(NamedTuple):
+    """A learner with defaults in place of the parts that it leaves unset."""
+
+    finder: Finder
+    criterion: Criterion = Gini()
+    chooser: Chooser = GreatestGain()
+    constraint: Constraint = Constraint()
+    order: Order = BreadthFirst()
+    stop: Stop = Stop()
+    leaves: LeafModel = Constant()
+
+
+def plan_of(learner: Learner) -> Plan:
+    check_learner(learner, "fitting")
+    if learner.finder is None:
+        raise TreeDSLError(
+            f"{learner!r} does not say how to split. Start with a recipe, as in td.cart() >> ..., "
+            "or with td.split(td.thresholds(), by=td.gini())."
+        )
+    return Plan(**learner.given())
+
+
+def _stage(**part: Any) -> Learner:
+    ((name, value),) = part.items()
+    check_role(value, _PARTS[name]["role"], f"{_PARTS[name]['stage']}(...)")
+    return Learner(**part)
+
+
+def split(
+    finder: Finder | None = None, *, by: Criterion | None = None, choose: Chooser | None = None
+) -> Learner:
+    """How a node is split. When repeated, each given part replaces the earlier one."""
+    if finder is None and by is None and choose is None:
+        raise TreeDSLError("split(...) needs a finder, by= or choose=.")
+    return Learner(finder=finder, criterion=by, chooser=choose)
+
+
+def require(constraint: Constraint) -> Learner:
+    """Which splits are allowed. When repeated, all hold."""
+    return _stage(constraint=constraint)
+
+
+def order(queue: Order) -> Learner:
+    """Which node is split next. When repeated, the later wins."""
+    return _stage(order=queue)
+
+
+def stop(rule: Stop) -> Learner:
+    """When growth ends. When repeated, any rule stops it."""
+    return _stage(stop=rule)
+
+
+def leaves(model: LeafModel) -> Learner:
+    """What a leaf predicts. When repeated, the later wins."""
+    return _stage(leaves=model)

@@ -1,0 +1,116 @@
+"""Stop rules. A local rule makes a leaf of a node; a global one limits the whole tree."""
+
+from typing import ClassVar, NamedTuple
+
+import attrs
+
+from treedsl.errors import TreeDSLError
+from treedsl.kernels.arrays import Flags
+from treedsl.strategies.frontier import Frontier
+from treedsl.strategies.strategy import Combination, Strategy, whole_number
+
+
+class Size(NamedTuple):
+    leaves: int
+    nodes: int
+
+
+class Stop(Strategy):
+    __slots__ = ()
+    role: ClassVar[str] = "a stop rule, such as max_depth(3)"
+
+    @property
+    def is_global(self) -> bool:
+        return type(self).fits is not Stop.fits
+
+    def stops(self, nodes: Frontier) -> Flags | bool:
+        """Which nodes must be leaves."""
+        return False
+
+    def fits(self, size: Size) -> bool:
+        """Whether the tree may grow to this size."""
+        return True
+
+    def __or__(self, other: "Stop") -> "Stop":
+        return AnyStops.of(Stop, self, other)
+
+    def __and__(self, other: "Stop") -> "Stop":
+        return AllStop.of(Stop, self, other)
+
+
+@attrs.frozen
+class AnyStops(Combination, Stop):
+    symbol = "|"
+    parts: tuple[Stop, ...]
+
+    @property
+    def is_global(self) -> bool:
+        return any(part.is_global for part in self.parts)
+
+    def stops(self, nodes: Frontier) -> Flags | bool:
+        stopped: Flags | bool = False
+        for part in self.parts:
+            stopped = stopped | part.stops(nodes)
+        return stopped
+
+    def fits(self, size: Size) -> bool:
+        return all(part.fits(size) for part in self.parts)
+
+
+@attrs.frozen
+class AllStop(Combination, Stop):
+    symbol = "&"
+    parts: tuple[Stop, ...]
+
+    def __attrs_post_init__(self) -> None:
+        for part in self.parts:
+            if part.is_global:
+                raise TreeDSLError(
+                    f"{part!r} limits the whole tree, so it cannot be joined with &. Use |."
+                )
+
+    def stops(self, nodes: Frontier) -> Flags | bool:
+        stopped: Flags | bool = True
+        for part in self.parts:
+            stopped = stopped & part.stops(nodes)
+        return stopped
+
+
+@attrs.frozen
+class MaxDepth(Stop):
+    """Make a leaf of any node that is `depth` tests below the root."""
+
+    depth: int = whole_number(0)
+
+    def stops(self, nodes: Frontier) -> Flags:
+        return nodes.depth >= self.depth
+
+
+@attrs.frozen
+class FewerRowsThan(Stop):
+    """Make a leaf of any node with fewer than `rows` rows, whatever their weights."""
+
+    rows: int = whole_number(1)
+
+    def stops(self, nodes: Frontier) -> Flags:
+        return nodes.n_rows < self.rows
+
+
+@attrs.frozen
+class MaxLeaves(Stop):
+    """Pass over any split that would give the tree more than `leaves` leaves."""
+
+    leaves: int = whole_number(1)
+
+    def fits(self, size: Size) -> bool:
+        return size.leaves <= self.leaves
+
+
+@attrs.frozen
+class MaxNodes(Stop):
+    """Pass over any split that would give the tree more than `nodes` nodes, leaves included."""
+
+    nodes: int = whole_number(1)
+
+    def fits(self, size: Size) -> bool:
+        return size.nodes <= self.nodes

@@ -1,0 +1,124 @@
+"""How rows add up to the sums that a criterion judges."""
+
+import abc
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treedsl.data.schema import Target
+from treedsl.data.targets import Labels, Responses
+from treedsl.kernels import impurities
+from treedsl.kernels.arrays import Codes, Flags, Floats, Ints
+from treedsl.kernels.tally import tally_classes, tally_moments
+from treedsl.model.leaves import Leaves
+
+
+class Totals(NamedTuple):
+    sums: Floats  # [node, sum]
+    weight: Floats  # [node]
+    mixed: Flags  # [node]: whether its rows differ in their targets
+
+
+class Tally(abc.ABC):
+    """`add_up` leaves in `slots` and `amounts` what the row at each place adds to its node."""
+
+    target: Target
+    weights: Floats
+    slots: Codes
+    amounts: Floats
+    width: int
+    bindings: dict[str, Any]  # For `kernels.scan`.
+    loss_exponent = 0  # A loss times 2 to this power is in the user's units.
+
+    def __init__(self, weights: Floats) -> None:
+        self.weights = weights
+        self.uniform = bool(weights.min() == weights.max())
+        self.fractional = not (self.uniform and weights[0] == 1)
+
+    def rows(self) -> Codes:
+        """The rows that have weight, in an order that does not depend on the order given."""
+        keys = self._sort_keys() if self.uniform else [self.weights, *self._sort_keys()]
+        if not keys:
+            return np.arange(len(self.weights), dtype=np.uint32)
+        order = keys[0].argsort() if len(keys) == 1 else np.lexsort(keys)
+        return (order if self.uniform else order[self.weights[order] > 0]).astype(np.uint32)
+
+    @abc.abstractmethod
+    def _sort_keys(self) -> list[Floats]:
+        """What, besides its weight, decides the amounts that a row adds."""
+
+    @abc.abstractmethod
+    def add_up(self, rows: Codes, spans: Ints) -> Totals: ...
+
+    @abc.abstractmethod
+    def leaves(self, rows: Codes, spans: Ints) -> Leaves:
+        """A constant leaf for each span."""
+
+
+class ClassTally(Tally):
+    """The sums are the weight of each class."""
+
+    def __init__(self, labels: Labels, weights: Floats) -> None:
+        super().__init__(weights)
+        self.target, self.labels, self.width = labels.target, labels.codes, labels.target.width
+        self.slots, self.amounts = np.empty_like(self.labels), np.empty((len(weights), 1))
+        self.bindings = {"WIDTH": 2 if self.width == 2 else 0}
+
+    def _sort_keys(self) -> list[Floats]:
+        return []
+
+    def _add_up(self, rows: Codes, spans: Ints, snap: bool) -> Totals:
+        count = len(spans)
+        totals = Totals(np.zeros((count, self.width)), np.empty(count), np.empty(count, np.bool_))
+        tally_classes(
+            rows, spans, self.labels, self.weights, snap, self.slots, self.amounts, *totals
+        )
+        return totals
+
+    def add_up(self, rows: Codes, spans: Ints) -> Totals:
+        return self._add_up(rows, spans, self.fractional)
+
+    def leaves(self, rows: Codes, spans: Ints) -> Leaves:
+        count = len(spans)
+        return Leaves(self._add_up(rows, spans, False).sums, np.zeros(count), np.empty((count, 0)))
+
+
+class MomentTally(Tally):
+    """The sums are the weight, the squared distance from the node's mean, and the distances."""
+
+    def __init__(self, responses: Responses, weights: Floats) -> None:
+        super().__init__(weights)
+        self.target, self.width = responses.target, responses.target.width + 2
+        # Scaling by a power of two is exact, and keeps the squares in range.
+        values = responses.values * (weights > 0)[:, None]
+        self.exponent = int(np.frexp(abs(values).max())[1])
+        self.values, self.loss_exponent = np.ldexp(values, -self.exponent), 2 * self.exponent
+        self.slots, self.amounts = np.empty(0, np.uint32), np.empty((len(weights), self.width))
+        self.bindings = {
+            "WIDTH": 3 if self.width == 3 else 0,
+            "INDEXED": False,
+            "SHARES": False,
+            "weight_of": impurities.weight_of_moments,
+        }
+
+    def _sort_keys(self) -> list[Floats]:
+        return list(self.values.T)
+
+    def _add_up(self, rows: Codes, spans: Ints, snap: bool) -> tuple[Totals, Floats]:
+        count = len(spans)
+        sums, parts = np.zeros((count, self.width)), np.empty((2, count, self.width - 2))
+        mixed = np.empty(count, np.bool_)
+        tally_moments(
+            rows, spans, self.values, self.weights, snap, self.amounts, sums, parts, mixed
+        )
+        return Totals(sums, sums[:, 0], mixed), parts
+
+    def add_up(self, rows: Codes, spans: Ints) -> Totals:
+        return self._add_up(rows, spans, self.fractional)[0]
+
+    def leaves(self, rows: Codes, spans: Ints) -> Leaves:
+        totals, parts = self._add_up(rows, spans, False)
+        np.sqrt(parts[1], out=parts[1])
+        np.ldexp(parts, self.exponent, out=parts)
+        parts += 0.0  # No negative zeros.
+        return Leaves(parts[0], totals.weight.copy(), parts[1])
