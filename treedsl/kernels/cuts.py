@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from treedsl.kernels import steps as ops
-from treedsl.kernels.arrays import Codes, Floats, Ints, signed
+from treedsl.kernels.arrays import Codes, Floats, Ints, code, signed, unsigned
 from treedsl.kernels.jit import Kernel, cell
 from treedsl.kernels.scan import TIE
 from treedsl.kernels.steps import put
@@ -28,6 +28,7 @@ def write_cuts(
     styles: Ints,
     rows: Codes,
     weights: Floats,
+    keys: Codes,
     spans: Ints,
     columns: Ints,
     cuts: Ints,
@@ -44,21 +45,24 @@ def write_cuts(
         column, cut, missing_low = columns[node], abs(cuts[node]), cuts[node] < 0
         members, missing = rows[spans[node, 0] : spans[node, 1]], signed(distinct[column])
         # A rank and its row are packed together, so that one comparison carries both along.
-        below, above = -1, missing << 32
+        below, above = unsigned(-1), unsigned(-1)
+        edge = unsigned(cut << 32)
+        for i in range(len(members)):
+            keys[i] = ranks[column, members[i]]
         low = high = gaps = 0.0
         for i in range(len(members)):
-            rank, weight = signed(ranks[column, members[i]]), weights[members[i]]
-            packed = rank << 32 | members[i]
-            is_low = rank < cut
-            below = max(below, packed if is_low else -1)
-            above = min(above, missing << 32 if is_low else packed)
-            low += weight * is_low
-            high += weight * ((rank >= cut) & (rank < missing))
-            gaps += weight * (rank == missing)
+            # Distances from the cut wrap around on its wrong side, which spares a jump.
+            packed = unsigned(signed(keys[i]) << 32 | members[i])
+            below, above = min(below, edge - unsigned(1) - packed), min(above, packed - edge)
+        for i in range(len(members)):
+            weight = weights[members[i]]
+            low += weight * (keys[i] < cut)
+            high += weight * ((keys[i] >= cut) & (keys[i] < missing))
+            gaps += weight * (keys[i] == missing)
         low, high = low + gaps * missing_low, high + gaps * (not missing_low)
         low_is_heavier = low > high * (1 + TIE)
-        a = cell(layout, column, below & 0xFFFFFFFF)
-        b = cell(layout, column, above & 0xFFFFFFFF)
+        a = cell(layout, column, signed(code(~below)))
+        b = cell(layout, column, signed(code(above)))
         style = styles[column]
         programs[node, 0] = at
         if cut == missing:

@@ -13,17 +13,14 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any, Generic, ParamSpec, TypeVar
 
-from treedsl.kernels.arrays import Floats, Ints
+from treedsl.kernels import intrinsics
+from treedsl.kernels.arrays import Ints
+from treedsl.kernels.intrinsics import floats_at
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 _compiling = threading.RLock()
-
-
-def floats_at(address: int, count: int) -> Floats:
-    """A read-only view of memory. The compiler puts its own definition in place of this one."""
-    raise TypeError("floats_at exists only in compiled code")
 
 
 def cell(layout: Ints, column: int, row: int) -> Any:
@@ -89,9 +86,9 @@ class _Copier:
     def __init__(self, bindings: Mapping[str, Any], tag: str) -> None:
         self.bindings = bindings
         self.tag = tag
-        self.copies: dict[Any, Any] = {floats_at: _floats_at()}
+        self.copies = dict(intrinsics.compiled())
 
-    def copy(self, function: Any, **options: bool) -> Any:
+    def copy(self, function: Any, **options: Any) -> Any:
         import numba
 
         ours = _is_ours(function)
@@ -104,6 +101,7 @@ class _Copier:
             "forceinline": True,
             "no_cpython_wrapper": True,
             "no_cfunc_wrapper": True,
+            "pipeline_class": _for_inlining(),
         }
         # Our loops allocate nothing, so they do without reference counts; users' functions may.
         self.copies[function] = numba.njit(error_model="numpy", _nrt=not ours, **options)(copy)
@@ -130,20 +128,19 @@ def _source_digest() -> str:
 
 
 @functools.cache
-def _floats_at() -> Any:
-    import numba
-    from numba.np.arrayobj import populate_array
+def _for_inlining() -> Any:
+    """A compiler for helpers, which leaves optimising them to the kernel that inlines them.
 
-    view_type = numba.types.Array(numba.float64, 1, "C", readonly=True)
+    Optimised alone, a loop over two classes is set in its general form before its length is known;
+    and the work is done again at each level of calls.
+    """
+    from numba.core.compiler import Compiler
 
-    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        view = context.make_array(view_type)(context, builder)
-        size = context.get_constant(numba.intp, 8)
-        data = builder.inttoptr(args[0], view.data.type)
-        populate_array(view, data, shape=[args[1]], strides=[size], itemsize=size, meminfo=None)
-        return view._getvalue()
+    class ForInlining(Compiler):  # type: ignore[misc]
+        def compile_extra(self, function: Any) -> Any:
+            library = self.state.targetctx.codegen().create_library(function.__qualname__)
+            library._optimize_final_module = lambda: None
+            self.state.library = library
+            return super().compile_extra(function)
 
-    def floats_at(_context: Any, _address: Any, _count: Any) -> Any:
-        return view_type(numba.intp, numba.intp), generate
-
-    return numba.extending.intrinsic(floats_at)
+    return ForInlining

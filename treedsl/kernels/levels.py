@@ -100,7 +100,7 @@ def multiway(
             heaviest, most = 0, 0.0
             for level in range(count):
                 rank = levels.present[level]
-                weight, loss = weigh(levels.sums[rank], settings)
+                weight, loss = weigh(levels.sums[rank], batch.sums.shape[1], settings)
                 cost += loss + loss * 0.0  # An infinite loss must not pass for a poor split.
                 allowed &= allows(batch, levels.counts[rank], weight)
                 if weight > most * (1 + TIE):

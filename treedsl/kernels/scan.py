@@ -7,8 +7,8 @@ branches' losses, and its gain is the node's loss less that cost.
 from typing import Any, NamedTuple, TypeAlias
 
 from treedsl.kernels import impurities
-from treedsl.kernels.arrays import Codes, Floats, Ints, signed, unsigned
-from treedsl.kernels.jit import floats_at
+from treedsl.kernels.arrays import Codes, Floats, Ints, code, signed, unsigned
+from treedsl.kernels.intrinsics import floats_at
 
 # Losses that differ by less than this share of the node's loss are tied.
 TIE = 1e-12
@@ -37,23 +37,64 @@ class Batch(NamedTuple):
     min_rows: int
     min_weight: float
     concave: bool  # Whether the loss is known to be concave in the sums, and never negative.
+    symmetric: bool  # Whether it is known to ignore absent classes, and which class is which.
 
 
 def width_of(sums: Floats) -> int:
     return WIDTH if WIDTH else len(sums)
 
 
+def width_in(batch: Batch, node: int) -> int:
+    """The number of a node's sums, less any absent classes at the end."""
+    sums = batch.sums[node]
+    width = width_of(sums)
+    while SHARES and not WIDTH and batch.symmetric and width > 2 and sums[width - 1] == 0.0:
+        width -= 1
+    return width
+
+
 def add_row(sums: Floats, batch: Batch, place: int) -> None:
-    if INDEXED:
-        sums[batch.slots[place]] += batch.amounts[place, 0]
-    else:
-        for k in range(width_of(sums)):
-            sums[k] += batch.amounts[place, k]
+    _add(sums, batch, _slot(batch, place), place)
 
 
-def weigh(sums: Floats, settings: Settings) -> tuple[float, float]:
+def _slot(batch: Batch, place: int) -> Any:
+    return batch.slots[place] if INDEXED else code(0)
+
+
+def _add(sums: Floats, batch: Batch, slot: int, place: int) -> None:
+    count = 1 if INDEXED else width_of(sums)
+    amounts = floats_at(signed(batch.amounts.ctypes.data) + 8 * count * signed(place), count)
+    for k in range(count):
+        sums[unsigned(slot + k)] += amounts[k]
+
+
+def add_rows(sums: Floats, counts: Codes, batch: Batch, bins: Codes, places: Codes) -> None:
+    """Add the row at each place to its bin.
+
+    Four rows' addresses are read before any is written to: a processor may hold back every load
+    until it knows where all earlier stores go.
+    """
+    whole = len(places) & ~3
+    for i in range(whole >> 2):
+        p, q, r, s = places[4 * i], places[4 * i + 1], places[4 * i + 2], places[4 * i + 3]
+        four = (
+            (bins[4 * i], _slot(batch, p), p),
+            (bins[4 * i + 1], _slot(batch, q), q),
+            (bins[4 * i + 2], _slot(batch, r), r),
+            (bins[4 * i + 3], _slot(batch, s), s),
+        )
+        for b, slot, place in four:
+            counts[b] += 1
+            _add(sums[b], batch, slot, place)
+    for i in range(len(places) & 3):
+        b, place = bins[unsigned(whole + i)], places[unsigned(whole + i)]
+        counts[b] += 1
+        add_row(sums[b], batch, place)
+
+
+def weigh(sums: Floats, width: int, settings: Settings) -> tuple[float, float]:
     """The weight and the loss of some rows."""
-    view = floats_at(signed(sums.ctypes.data), width_of(sums))
+    view = floats_at(signed(sums.ctypes.data), WIDTH if WIDTH else width)
     weight = weight_of(view)
     return weight, (weight * impurity(view, *settings) if weight > 0.0 else 0.0)
 
@@ -65,8 +106,8 @@ def weigh_sides(
     for k in range(width_of(total)):
         left = total[k] - side[k]
         rest[k] = 0.0 if SHARES and left < 0.0 else left
-    side_weight, side_loss = weigh(side, settings)
-    rest_weight, rest_loss = weigh(rest, settings)
+    side_weight, side_loss = weigh(side, len(total), settings)
+    rest_weight, rest_loss = weigh(rest, len(total), settings)
     return side_loss, rest_loss, side_weight if side_weight < rest_weight else rest_weight
 
 
@@ -77,4 +118,4 @@ def allows(batch: Batch, rows: int, weight: float) -> bool:
 
 def losses(sums: Floats, settings: Settings, out: Floats) -> None:
     for node in range(len(sums)):
-        out[node] = weigh(sums[unsigned(node)], settings)[1]
+        out[node] = weigh(sums[node], sums.shape[1], settings)[1]

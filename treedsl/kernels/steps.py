@@ -14,6 +14,8 @@ and connectives pop theirs. Categories appear as codes, with UNSEEN for any othe
                                         the branch of other values, that of missing ones
 """
 
+import numpy as np
+
 from treedsl.kernels.arrays import Codes, Flags, Floats, Ints, signed, unsigned
 from treedsl.kernels.jit import Kernel, cell
 
@@ -70,6 +72,14 @@ def branch(steps: Floats, at: int, end: int, layout: Ints, row: int, stack: Flag
     return 1 - int(stack[0])
 
 
+def interval(steps: Floats, at: int) -> tuple[float, float]:
+    """The least and the greatest value that pass an AT_MOST or ABOVE step."""
+    bound = steps[at, NUMBER]
+    if steps[at, OP] == AT_MOST:
+        return -np.inf, bound
+    return np.nextafter(bound, np.inf), np.inf if bound < np.inf else -np.inf
+
+
 def _find(steps: Floats, first: int, count: int, value: float) -> int:
     """The step that holds `value`, or -1."""
     if count == 0:
@@ -101,12 +111,31 @@ def partition(
         below = children[first_child : first_child + count]
         first_child += count
         at, end = programs[node, 0], programs[node, 1]
-        for i in range(len(members)):
-            copy[i] = members[i]
-            taken[i] = branch(steps, at, end, layout, signed(members[i]), stack)
+        if end == at + 1 and steps[at, OP] <= ABOVE:
+            # The commonest split gets a loop tight enough for its reads from memory to overlap.
+            column, (low, high) = signed(steps[at, ARG]), interval(steps, at)
+            for i in range(len(members)):
+                value = cell(layout, column, signed(members[i]))
+                taken[i] = 1 - ((low <= value) & (value <= high))
+        else:
+            for i in range(len(members)):
+                taken[i] = branch(steps, at, end, layout, signed(members[i]), stack)
+        if count == 2:
+            passed = failed = 0
+            for i in range(len(members)):
+                row, fails = members[i], taken[i]
+                members[unsigned(passed)] = copy[unsigned(failed)] = row
+                passed, failed = passed + 1 - fails, failed + fails
+            rest = members[passed:]
+            for i in range(failed):
+                rest[i] = copy[i]
+            below[0, 0], below[1, 1] = start, start + len(members)
+            below[0, 1] = below[1, 0] = start + passed
+            continue
         for child in range(count):
             below[child, 1] = 0
         for i in range(len(members)):
+            copy[i] = members[i]
             below[taken[i], 1] += 1
         for child in range(count):
             size = below[child, 1]

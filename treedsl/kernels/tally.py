@@ -60,6 +60,19 @@ def tally_classes(
 
 
 @Kernel
+def pack_classes(spans: Ints, sums: Floats, slots: Codes, spare: Codes, packed: Floats) -> None:
+    """Renumber each node's slots so that its classes come first, for scans to skip the others."""
+    for node in range(len(spans)):
+        present = 0
+        for k in range(sums.shape[1]):
+            spare[k], packed[node, unsigned(present)] = present, sums[node, k]
+            present += sums[node, k] > 0
+        slot = slots[spans[node, 0] : spans[node, 1]]
+        for i in range(len(slot)):
+            slot[i] = spare[slot[i]]
+
+
+@Kernel
 def tally_moments(
     rows: Codes,
     spans: Ints,

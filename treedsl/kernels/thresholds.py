@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treedsl.kernels.arrays import Codes, Flags, Floats, Ints, code, unsigned
+from treedsl.kernels.intrinsics import LANES, count_above
 from treedsl.kernels.scan import (
     SHARES,
     TIE,
@@ -22,12 +23,14 @@ from treedsl.kernels.scan import (
     Batch,
     Settings,
     add_row,
+    add_rows,
     allows,
+    width_in,
     weigh_sides,
     width_of,
 )
 
-_FEW = 32  # This many rows are ranked among themselves, by comparing every pair.
+_FEW = LANES  # This many rows are ranked among themselves, by comparing every pair.
 _MOST_BINS = 256
 _ROWS_PER_BIN = 4
 _FEWEST_BINS = 16
@@ -38,7 +41,7 @@ _NO_CUT = 1 << 32
 
 class Scratch(NamedTuple):
     rows: Codes  # [_KEY ... _SPARE_PLACE, row]
-    bins: Codes  # [_COUNT ... _CURSOR, bin]
+    bins: Codes  # [_COUNT ... _OPEN, bin]
     sums: Floats  # [bin, sum]; all zero between uses, as the counts are
     above: Floats  # [cut, sum]: the rows above each cut
     losses: Floats  # [cut, 2]: above and below
@@ -49,13 +52,13 @@ class Scratch(NamedTuple):
 
 
 _KEY, _PLACE, _BIN, _SPARE_KEY, _SPARE_PLACE = range(5)
-_COUNT, _EDGE, _FILLED, _PASSED, _CURSOR = range(5)
+_COUNT, _EDGE, _FILLED, _PASSED, _CURSOR, _ENDS, _OPEN = range(7)
 
 
 def scratch(n_rows: int, width: int) -> Scratch:
     return Scratch(
         np.empty((5, n_rows + _FEW), np.uint32),
-        np.zeros((5, _MOST_BINS + 1), np.uint32),
+        np.zeros((7, _MOST_BINS + 1), np.uint32),
         np.zeros((_MOST_BINS, width)),
         np.empty((_MOST_BINS + 1, width)),
         np.empty((_MOST_BINS + 1, 2)),
@@ -73,6 +76,7 @@ def search(
     columns: Ints,
     wanted: Flags,
     to_beat: Floats,
+    floors: Floats,
     gains: Floats,
     cuts: Ints,
 ) -> None:
@@ -81,12 +85,14 @@ def search(
     A cut is stored negated when missing values go low. `to_beat` holds each node's least cost so
     far, shared by all columns and threads: a column that cannot come near it gets no exact answer.
     """
+    for node in range(len(floors)):
+        floors[node] = _floor(batch, settings, work, node, len(columns))
     for j in range(len(columns)):
         ranks, missing = batch.codes[columns[j]], batch.distinct[columns[j]]
         for node in range(len(batch.spans)):
             best, best_cut = np.inf, 0
             gaps = 0
-            for missing_low in range(2 * wanted[j, node]):
+            for missing_low in range(2 * (wanted[j, node] and floors[node] < np.inf)):
                 kept, gaps = _gather(batch, work, node, ranks, missing, missing_low)
                 if kept == 0:
                     break
@@ -102,6 +108,28 @@ def search(
                     break
             gains[j, node] = batch.loss[node] - best
             cuts[j, node] = best_cut
+            if best <= floors[node]:
+                floors[node] = np.inf
+
+
+def _floor(batch: Batch, settings: Settings, work: Scratch, node: int, n_columns: int) -> float:
+    """A cost that no split can beat. Once a column reaches it, later ones could only tie."""
+    start, size = batch.spans[node, 0], batch.spans[node, 1] - batch.spans[node, 0]
+    least = 0.0 if batch.concave else -np.inf
+    if size <= 8 and 1 << size <= 4 * n_columns:  # Try every way to part the rows.
+        total = batch.sums[node, : width_in(batch, node)]
+        least = np.inf
+        for k in range(width_of(total)):
+            work.above[0, k] = 0.0
+        for row in range(size - 1):
+            for others in range(1 << row):
+                side = work.above[others + (1 << row)]
+                for k in range(width_of(total)):
+                    side[k] = work.above[others, k]
+                add_row(side, batch, unsigned(start + row))
+                high, low, _ = weigh_sides(side, total, work.spare[0], settings)
+                least = high + low if high + low < least else least
+    return least + TIE * abs(batch.loss[node]) / 2 if least < np.inf else -np.inf
 
 
 def _gather(
@@ -111,14 +139,21 @@ def _gather(
     keys, places = work.rows[_KEY], work.rows[_PLACE]
     start = batch.spans[node, 0]
     rows = batch.rows[start : batch.spans[node, 1]]
-    highest = code(missing - missing_low)
-    kept = gaps = 0
+    zeros = gaps = 0
     for i in range(len(rows)):
-        key = ranks[rows[i]]
-        keys[unsigned(kept)] = key
-        places[unsigned(kept)] = start + i
+        keys[i] = ranks[rows[i]]
+    for i in range(len(rows)):
+        places[i] = start + i
+        zeros += keys[i] == 0
+        gaps += keys[i] == missing
+    if not missing_low and 2 * zeros < len(rows):
+        return len(rows), gaps
+    highest = code(missing - missing_low)
+    kept = 0
+    for i in range(len(rows)):
+        key = keys[i]
+        keys[unsigned(kept)], places[unsigned(kept)] = key, start + i
         kept += code(key - 1) < highest  # Rank 0 wraps around.
-        gaps += key == missing
     return kept, gaps
 
 
@@ -140,11 +175,12 @@ def _best_cut(
     gaps_below: int,
     to_beat: Floats,
 ) -> tuple[float, int]:
-    total = batch.sums[node]
+    total = batch.sums[node, : width_in(batch, node)]
     width = width_of(total)
     size = batch.spans[node, 1] - batch.spans[node, 0]
     margin = TIE * abs(batch.loss[node])
     best, best_cut, poison = np.inf, _NO_CUT, 0.0
+    limit, doubt = to_beat[node] + 4 * margin, 0.0 if batch.concave else np.inf
     work.waiting[0, 0], work.waiting[0, 1], work.waiting[0, 2] = 0, kept, 0
     work.waiting_losses[0, 0], work.waiting_losses[0, 1] = 0.0, -np.inf
     for k in range(width):
@@ -152,29 +188,46 @@ def _best_cut(
     top = 1
     while top:
         top -= 1
-        if work.waiting_losses[top, 1] > to_beat[node] + 4 * margin:
+        if work.waiting_losses[top, 1] > limit + doubt:
             continue
         first, last = work.waiting[top, 0], work.waiting[top, 1]
         n_bins, exact = _assign_bins(work, first, last)
-        n_cuts = _add_up(batch, work, top, n_bins)
-        for c in range(1, n_cuts + 1):
-            high, low, weight = weigh_sides(work.above[c], total, work.spare[0], settings)
-            work.losses[c, 0], work.losses[c, 1] = high, low
-            cost = high + low
-            poison += cost * 0.0
-            if cost <= best + margin:
-                passed = work.bins[_PASSED, c]
-                cut = work.bins[_EDGE, work.bins[_FILLED, c]]
-                if (
-                    allows(batch, min(passed, size - passed), weight)
-                    and size - passed > gaps_below
-                    and (cost < best - margin or cut < best_cut)
-                ):
-                    best, best_cut = cost, cut
-        if best < to_beat[node]:
-            to_beat[node] = best
+        n_cuts = _add_up(batch, work, top, n_bins, total)
+        # Halve runs of bins, from cut `done` to the last of `ends`, while they may hide a rival.
+        ends, open_bins = work.bins[_ENDS], work.bins[_OPEN]
+        done = depth = n_open = 0
+        c = n_cuts
+        while True:
+            if c:
+                high, low, weight = weigh_sides(work.above[c], total, work.spare[0], settings)
+                work.losses[c, 0], work.losses[c, 1] = high, low
+                cost = high + low
+                poison += cost * 0.0
+                if cost <= best + margin:
+                    passed = work.bins[_PASSED, c]
+                    cut = work.bins[_EDGE, work.bins[_FILLED, c]]
+                    if (
+                        allows(batch, min(passed, size - passed), weight)
+                        and size - passed > gaps_below
+                        and (cost < best - margin or cut < best_cut)
+                    ):
+                        best, best_cut = cost, cut
+                        limit = min(limit, best + 4 * margin)
+                ends[unsigned(depth)] = c
+                depth += 1
+            elif depth == 0:
+                break
+            end = ends[unsigned(depth - 1)]
+            hopeless = work.losses[unsigned(done), 0] + work.losses[end, 1] > limit + doubt
+            if hopeless or end == done + 1:
+                open_bins[unsigned(n_open)] = end
+                n_open += not hopeless
+                done, depth, c = end, depth - 1, 0
+            else:
+                c = (done + end) >> 1
         if not exact:
-            top = _divide(batch, settings, work, node, top, n_cuts, to_beat[node] + 4 * margin)
+            top = _divide(batch, settings, work, node, top, n_bins, n_open, limit + doubt)
+    to_beat[node] = min(to_beat[node], best)
     return best + poison, best_cut
 
 
@@ -183,15 +236,9 @@ def _assign_bins(work: Scratch, first: int, last: int) -> tuple[int, bool]:
     keys, bins, edges = work.rows[_KEY, first:last], work.rows[_BIN], work.bins[_EDGE]
     count = len(keys)
     if count <= _FEW:
-        # Loops of fixed length become a few vector instructions.
-        padded = work.rows[_KEY, first:]
         for i in range(count):
-            key = keys[i]
-            higher = code(0)
-            for other in range(_FEW):
-                higher = code(higher + ((padded[other] > key) & (code(other) < code(count))))
-            bins[i] = higher
-            edges[higher] = key
+            bins[i] = higher = count_above(keys, count, keys[i])
+            edges[higher] = keys[i]
         return count, True
     least = greatest = keys[0]
     for i in range(count):
@@ -210,19 +257,17 @@ def _assign_bins(work: Scratch, first: int, last: int) -> tuple[int, bool]:
     return n_bins, shift == 0
 
 
-def _add_up(batch: Batch, work: Scratch, top: int, n_bins: int) -> int:
+def _add_up(batch: Batch, work: Scratch, top: int, n_bins: int, total: Floats) -> int:
     """Sum a stretch's rows by bin, then down the bins. Cut c lies below the c-th filled bin."""
     places = work.rows[_PLACE, work.waiting[top, 0] : work.waiting[top, 1]]
     bins, counts = work.rows[_BIN], work.bins[_COUNT]
     filled, passed = work.bins[_FILLED], work.bins[_PASSED]
-    for i in range(len(places)):
-        counts[bins[i]] += 1
-        add_row(work.sums[bins[i]], batch, places[i])
+    add_rows(work.sums, counts, batch, bins, places)
     n_cuts = 0
     for b in range(n_bins):
         filled[unsigned(n_cuts + 1)] = b
         n_cuts += counts[b] > 0
-    width = width_of(work.sums[0])
+    width = width_of(total)
     passed[0] = work.waiting[top, 2]
     work.losses[0, 0] = work.waiting_losses[top, 0]
     for k in range(width):
@@ -238,24 +283,25 @@ def _add_up(batch: Batch, work: Scratch, top: int, n_bins: int) -> int:
 
 
 def _divide(
-    batch: Batch, settings: Settings, work: Scratch, node: int, top: int, n_cuts: int, limit: float
+    batch: Batch, settings: Settings, work: Scratch, node: int, top: int, n_bins: int, n_open: int, limit: float
 ) -> int:
     """Replace the top stretch by those of its bins that may hide a cut costing up to `limit`."""
     first, last = work.waiting[top, 0], work.waiting[top, 1]
     passed, cursors = work.bins[_PASSED], work.bins[_CURSOR]
     taken = 0
-    for c in range(1, n_cuts + 1):
-        b = work.bins[_FILLED, c]
+    for b in range(n_bins if n_open else 0):
         cursors[b] = 0
+    for i in range(n_open):
+        c = work.bins[_OPEN, i]
         count = passed[c] - passed[c - 1]
-        bound = work.losses[c - 1, 0] + work.losses[c, 1] if batch.concave else -np.inf
+        bound = work.losses[c - 1, 0] + work.losses[c, 1]
         if count == 1 or bound > limit:
             continue
-        if SHARES and WIDTH == 2 and batch.concave:
+        if SHARES and WIDTH == 2:
             bound = _two_class_bound(batch, settings, work, node, c)
             if bound > limit:
                 continue
-        cursors[b] = taken + 1
+        cursors[work.bins[_FILLED, c]] = taken + 1
         work.waiting[top, 0], work.waiting[top, 1] = first + taken, first + taken + count
         work.waiting[top, 2] = passed[c - 1]
         work.waiting_losses[top, 0], work.waiting_losses[top, 1] = work.losses[c - 1, 0], bound

@@ -27,7 +27,6 @@ class Opened(NamedTuple):
 class Grower:
     def __init__(self, plan: Plan, task: Task, search: Search) -> None:
         self.plan, self.task, self.search = plan, task, search
-        self._spare = np.empty((2, len(task.rows)), np.uint32)
 
     def open(self, spans: Ints, depth: Ints) -> Opened | None:
         """Find each node's split, and group its rows by branch. None if all must be leaves."""
@@ -57,5 +56,5 @@ class Grower:
         children = np.empty((splits.branches.sum(), 2), np.int64)
         stack = np.empty(len(splits.steps), np.bool_)
         task = self.task
-        partition(*splits, task.table.layout, spans, task.rows, self._spare, stack, children)
+        partition(*splits, task.table.layout, spans, task.rows, task.spare, stack, children)
         return children

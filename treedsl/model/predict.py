@@ -43,7 +43,7 @@ def find_leaves(tree: Tree, X: Any) -> Ints:
 def leaves_of(tree: Tree, table: Table) -> Ints:
     leaves = np.empty(table.n_rows, np.int64)
     steps, offsets = tree.programs.steps, tree.programs.offsets
-    spare, stack = np.empty((2, walk.BLOCK + 1), np.uint32), np.empty(len(steps), np.bool_)
+    spare, stack = np.empty((3, walk.BLOCK), np.uint32), np.empty(len(steps), np.bool_)
     for first in range(0, table.n_rows, _ROWS_PER_CALL):
         piece = leaves[first : first + _ROWS_PER_CALL]
         walk.walk(steps, offsets, tree.route, table.layout, first, spare, stack, piece)

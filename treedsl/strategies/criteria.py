@@ -28,7 +28,7 @@ class Scorer:
         self, impurity: Any, settings: tuple[Any, ...], tally: Tally, key: Hashable = None
     ) -> None:
         self.settings = settings
-        self.concave = True
+        self.concave = self.symmetric = True  # See `kernels.scan.Batch`.
         self._bindings = (("impurity", impurity), *tally.bindings.items())
         self._key = key
         self._losses = self.compile(scan.losses)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import attrs
+import numpy as np
 
 from treedsl.data.table import Table
 from treedsl.kernels.arrays import Codes, Flags, Floats, Ints
@@ -31,11 +32,16 @@ class Task:
     sizes: Sizes
     workers: Workers
     rows: Codes
+    spare: Codes = attrs.field(init=False)  # [2, place], for any kernel to scribble on
+
+    def __attrs_post_init__(self) -> None:
+        self.spare = np.empty((2, len(self.rows)), np.uint32)
 
     def frontier(self, spans: Ints, depth: Ints) -> tuple["Frontier", Flags]:
         """The nodes with these rows, and which of them are not pure."""
         sums, weight, mixed = self.tally.add_up(self.rows, spans)
-        return Frontier(self, spans, depth, sums, weight, self.scorer.losses(sums)), mixed
+        scanned = self.tally.pack(spans, sums) if self.scorer.symmetric else sums
+        return Frontier(self, spans, depth, scanned, weight, self.scorer.losses(scanned)), mixed
 
 
 @attrs.define(eq=False)
@@ -45,7 +51,7 @@ class Frontier:
     task: Task
     spans: Ints
     depth: Ints
-    sums: Floats
+    sums: Floats  # As the scans take them: absent classes may have been moved to the end.
     weight: Floats
     loss: Floats
 
@@ -88,4 +94,5 @@ class Frontier:
             self.loss,
             *task.sizes,
             task.scorer.concave,
+            task.scorer.symmetric,
         )

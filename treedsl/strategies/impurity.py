@@ -110,6 +110,7 @@ class UserImpurity(ClassCriterion):
                 f"{type(error).__name__}: {error}"
             ) from error
         scorer.concave = _looks_concave(scorer, sums[0], tally.weights[rows].min())
+        scorer.symmetric = tally.width > 2 and _looks_symmetric(scorer, sums[0])
         return scorer
 
 
@@ -173,3 +174,17 @@ def _looks_concave(scorer: Scorer, totals: Floats, lightest: float) -> bool:
         least, most = np.minimum(at_a, at_b), np.maximum(at_a, at_b)
         holds = (least >= -noise) & (above >= most - noise) & (midway >= (at_a + at_b) / 2 - noise)
     return bool(holds.all())
+
+
+def _looks_symmetric(scorer: Scorer, totals: Floats) -> bool:
+    """Probe whether dropping absent classes, which renumbers the others, ever changes the loss."""
+    width = len(totals)
+    points = _draws(width)[1][0] * totals.max()
+    expected = scorer.losses(points)
+    packed = np.take_along_axis(points, (points == 0).argsort(axis=1, kind="stable"), axis=1)
+    for part in np.array_split((points > 0).sum(axis=1).argsort(), 16):
+        used = max((packed[part] > 0).sum(axis=1).max(), 2)
+        found = scorer.losses(packed[part, :used].copy())
+        if not (abs(found - expected[part]) <= 1e-12 * abs(expected[part])).all():
+            return False
+    return True

@@ -9,8 +9,10 @@ from treedsl.data.schema import Target
 from treedsl.data.targets import Labels, Responses
 from treedsl.kernels import impurities
 from treedsl.kernels.arrays import Codes, Flags, Floats, Ints
-from treedsl.kernels.tally import tally_classes, tally_moments
+from treedsl.kernels.tally import pack_classes, tally_classes, tally_moments
 from treedsl.model.leaves import Leaves
+
+_FEW_CLASSES = 4
 
 
 class Totals(NamedTuple):
@@ -50,6 +52,10 @@ class Tally(abc.ABC):
     @abc.abstractmethod
     def add_up(self, rows: Codes, spans: Ints) -> Totals: ...
 
+    def pack(self, spans: Ints, sums: Floats) -> Floats:
+        """Move the sums that are in use to the front, and change `slots` to match."""
+        return sums
+
     @abc.abstractmethod
     def leaves(self, rows: Codes, spans: Ints) -> Leaves:
         """A constant leaf for each span."""
@@ -77,6 +83,13 @@ class ClassTally(Tally):
 
     def add_up(self, rows: Codes, spans: Ints) -> Totals:
         return self._add_up(rows, spans, self.fractional)
+
+    def pack(self, spans: Ints, sums: Floats) -> Floats:
+        if self.width <= _FEW_CLASSES:
+            return sums
+        packed = np.zeros_like(sums)
+        pack_classes(spans, sums, self.slots, np.empty(self.width, np.uint32), packed)
+        return packed
 
     def leaves(self, rows: Codes, spans: Ints) -> Leaves:
         count = len(spans)

@@ -58,6 +58,7 @@ class _Search:
                 columns[piece],
                 looked[piece],
                 to_beat,
+                np.empty(len(nodes)),
                 gains[piece],
                 found[piece],
             )
@@ -78,6 +79,7 @@ class _Search:
             self.styles,
             task.rows,
             task.tally.weights,
+            task.spare[0],
             spans,
             columns,
             found,

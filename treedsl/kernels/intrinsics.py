@@ -1,0 +1,60 @@
+"""The two operations that Numba's Python cannot spell. `jit` compiles each from its emitter."""
+
+import functools
+from typing import Any
+
+from treedsl.kernels.arrays import Codes, Floats
+
+LANES = 64
+
+
+def floats_at(address: int, count: int) -> Floats:
+    """A read-only view of memory."""
+    raise TypeError("floats_at exists only in compiled code")
+
+
+def count_above(keys: Codes, count: int, key: int) -> int:
+    """How many of the first `count` keys exceed `key`. All LANES keys must be readable.
+
+    This is a few vector instructions, where Numba would unroll the loop into single comparisons.
+    """
+    raise TypeError("count_above exists only in compiled code")
+
+
+@functools.cache
+def compiled() -> dict[Any, Any]:
+    import numba
+
+    view = numba.types.Array(numba.float64, 1, "C", readonly=True)
+
+    def type_floats_at(_context: Any, _address: Any, _count: Any) -> Any:
+        return view(numba.intp, numba.intp), _emit_floats_at
+
+    def type_count_above(_context: Any, keys: Any, _count: Any, _key: Any) -> Any:
+        return numba.uint32(keys, numba.uint64, numba.uint32), _emit_count_above
+
+    intrinsic = numba.extending.intrinsic
+    return {floats_at: intrinsic(type_floats_at), count_above: intrinsic(type_count_above)}
+
+
+def _emit_floats_at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    address, count = args
+    view = context.make_array(signature.return_type)(context, builder)
+    data, size = builder.inttoptr(address, view.data.type), count.type(8)
+    context.populate_array(
+        view, data=data, shape=[count], strides=[size], itemsize=size, meminfo=None
+    )
+    return view._getvalue()
+
+
+def _emit_count_above(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    from llvmlite import ir
+
+    keys, count, key = args
+    vector, bits = ir.VectorType(key.type, LANES), count.type
+    data = context.make_array(signature.args[0])(context, builder, keys).data
+    loaded = builder.load(builder.bitcast(data, vector.as_pointer()), align=4, typ=vector)
+    single = builder.insert_element(vector(None), key, key.type(0))
+    repeated = builder.shuffle_vector(single, single, vector(None))
+    above = builder.bitcast(builder.icmp_unsigned(">", loaded, repeated), bits)
+    return builder.trunc(builder.ctpop(builder.shl(above, builder.sub(bits(LANES), count))), key.type)
