@@ -63,7 +63,9 @@ def open_table(table: Any, name: str = "X") -> Container:
     frame = narwhals.from_native(table, pass_through=True)
     if isinstance(frame, narwhals.DataFrame):
         names = frame.columns
-        return Container(_names(names), *frame.shape, lambda j: frame.get_column(names[j]))
+        return Container(
+            _names(names), len(frame), len(names), lambda j: frame.get_column(names[j])
+        )
     if isinstance(frame, narwhals.LazyFrame):
         raise TreeDSLError(f"{name} is a lazy frame. Collect it first.")
     if hasattr(table, "__array__"):
@@ -92,12 +94,12 @@ def _from_array(array: NDArray[Any], name: str) -> Container:
     masked = type(array) is not np.ndarray and np.ma.is_masked(array)
     array = array if masked else np.asarray(array)
     matrix = array if array.dtype.kind in "iuf" and not masked else None
-    return Container(None, *array.shape, lambda j: array[:, j], matrix)
+    return Container(None, len(array), array.shape[1], lambda j: array[:, j], matrix)
 
 
 def _from_pandas(frame: Any) -> Container:
     labels = frame.columns.tolist()
-    return Container(_names(labels), *frame.shape, lambda j: frame[labels[j]])
+    return Container(_names(labels), len(frame), len(labels), lambda j: frame[labels[j]])
 
 
 def _from_columns(table: Mapping[Any, Any], name: str) -> Container:

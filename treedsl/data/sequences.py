@@ -1,4 +1,4 @@
-"""Reads one column of any library into a NumPy array, or into codes and the values they stand for."""
+"""Reads one column of any library into a NumPy array, or into codes and their values."""
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence, Set
@@ -82,7 +82,11 @@ def _from_array(array: NDArray[Any]) -> Raw:
         raise TreeDSLError(f"expected one value for each row; got an array of shape {array.shape}")
     if array.dtype.kind in "biufmM" and type(array) is np.ndarray:
         return array
-    if array.dtype.kind != "O" or len(array) < _WORTH_DEDUPLICATING or type(array) is not np.ndarray:
+    if (
+        array.dtype.kind != "O"
+        or len(array) < _WORTH_DEDUPLICATING
+        or type(array) is not np.ndarray
+    ):
         return _from_objects(array.tolist())
     # Equal strings are mostly one object, and their addresses are far quicker to compare.
     codes, count = rank_values(np.frombuffer(array.tobytes(), np.uintp).astype(np.float64))
@@ -97,7 +101,7 @@ def _from_objects(values: Sequence[Any]) -> Raw:
     whole = {kind for kind in types if kind is int or _is_numpy_integer(kind)}
     if all(kind is type(None) or issubclass(kind, float | np.floating) for kind in types - whole):
         try:
-            numbers = np.array(values, np.int64 if types == whole else np.float64)
+            numbers: Any = np.array(values, np.int64 if types == whole else np.float64)
             if types == whole or not whole or not (abs(numbers) >= EXACT_WHOLE).any():
                 return numbers
         except OverflowError:
@@ -115,7 +119,7 @@ def _from_objects(values: Sequence[Any]) -> Raw:
 
 
 def _is_numpy_integer(kind: type) -> bool:
-    return issubclass(kind, np.integer) and kind is not np.timedelta64
+    return kind is not np.timedelta64 and issubclass(kind, np.integer)
 
 
 def _from_pandas(series: Any) -> Raw:

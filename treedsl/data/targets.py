@@ -1,5 +1,6 @@
 """Reads what is to be predicted, and the weight of each row."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -32,7 +33,6 @@ class Labels:
 class Responses:
     target: Numbers
     values: Floats  # [row, part]
-    named: bool  # Whether the user named the parts.
 
 
 def _columns(y: Any, n_rows: int) -> tuple[tuple[str, ...] | None, list[Raw]]:
@@ -58,8 +58,8 @@ def _check_length(name: str, raw: Raw, n_rows: int) -> None:
         )
 
 
-def read_labels(y: Any, n_rows: int, *, any_numbers: bool = False) -> Labels:
-    """Numbers that look like a regression target are refused, unless `any_numbers`."""
+def read_labels(y: Any, n_rows: int, known: Sequence[Any] = ()) -> Labels:
+    """Numbers that look like a regression target are refused, unless they are `known` labels."""
     names, raws = _columns(y, n_rows)
     if len(raws) > 1:
         raise TreeDSLError(
@@ -74,8 +74,8 @@ def read_labels(y: Any, n_rows: int, *, any_numbers: bool = False) -> Labels:
             )
         seen = np.bincount(raw.codes).nonzero()[0]
         values = [plain(raw.values[code]) for code in seen.tolist()]
-        if not (any_numbers or raw.categorical) and value_kind(raw) is Kind.NUMBER:
-            _refuse_quantities(values, n_rows)
+        if not raw.categorical and value_kind(raw) is Kind.NUMBER:
+            _refuse_quantities(sorted(set(values).difference(known)), n_rows)
         target = Classes(names[0] if names else "y", values)
     index = {label: code for code, label in enumerate(target.labels)}
     recode = np.zeros(len(raw.values), np.uint32)
@@ -102,9 +102,22 @@ def read_responses(y: Any, n_rows: int) -> Responses:
             values[:, part] = _numbers(raw, "To classify, use a criterion such as td.gini()")
             refuse_merging(raw, values[:, part])
     if not is_table(y):
-        return Responses(Numbers(names[0] if names else "y"), values, bool(names))
+        return Responses(Numbers(names[0] if names else "y"), values)
     parts = names or tuple(f"y{part}" for part in range(len(raws)))
-    return Responses(Numbers(parts), values, bool(names))
+    return Responses(Numbers(parts), values)
+
+
+def read_matching(y: Any, n_rows: int, target: Numbers) -> Responses:
+    """Responses for a model's target. The parts of a vector are matched by name, if they can be."""
+    found = read_responses(y, n_rows)
+    if found.target.width != target.width:
+        raise TreeDSLError(
+            f"y has {found.target.width} columns, but the model predicts {target.width}."
+        )
+    values = found.values
+    if target.width > 1 and set(found.target.name) == set(target.name):
+        values = values.take([found.target.name.index(name) for name in target.name], axis=1)
+    return Responses(target, values)
 
 
 def _numbers(raw: Raw, fix: str) -> Floats:

@@ -81,8 +81,8 @@ def exact_number(value: Any) -> Any:
     if isinstance(value, np.datetime64):
         value = value - np.datetime64(0, "D")
     if isinstance(value, np.timedelta64):
-        whole, part = divmod(value, _NUMPY_MICROSECOND)
-        return int(whole) + Fraction(part / _NUMPY_MICROSECOND)
+        ticks, part = divmod(value, _NUMPY_MICROSECOND)
+        return int(ticks) + Fraction(part / _NUMPY_MICROSECOND)
     if isinstance(value, dt.time):
         value = dt.datetime.combine(_EPOCH, value)
         return exact_number(value) % 86_400_000_000
@@ -121,8 +121,10 @@ def from_float(number: float, kind: Kind) -> Value:
 
 def plain(value: Any) -> Value:
     """The plain Python value that stands for `value` in a tree."""
-    if type(value) in (str, bool, int) or (type(value) is float and value == value):
-        return value + 0.0 if type(value) is float else value  # type: ignore[no-any-return]
+    if type(value) is float and value == value:
+        return value + 0.0
+    if type(value) in (str, bool, int):
+        return value  # type: ignore[no-any-return]
     if is_missing(value):
         raise TreeDSLError(f"{value!r} is a missing value, which cannot be used here")
     kind = kind_of(value)

@@ -1,4 +1,4 @@
-"""The two operations that Numba's Python cannot spell. `jit` compiles each from its emitter."""
+"""The few operations that Numba's Python cannot spell. `jit` compiles each from its emitter."""
 
 import functools
 from typing import Any
@@ -21,6 +21,11 @@ def count_above(keys: Codes, count: int, key: int) -> int:
     raise TypeError("count_above exists only in compiled code")
 
 
+def prefetch(address: int) -> None:
+    """Ask for memory to be brought into the cache. Any address is safe."""
+    raise TypeError("prefetch exists only in compiled code")
+
+
 @functools.cache
 def compiled() -> dict[Any, Any]:
     import numba
@@ -33,8 +38,21 @@ def compiled() -> dict[Any, Any]:
     def type_count_above(_context: Any, keys: Any, _count: Any, _key: Any) -> Any:
         return numba.uint32(keys, numba.uint64, numba.uint32), _emit_count_above
 
-    intrinsic = numba.extending.intrinsic
-    return {floats_at: intrinsic(type_floats_at), count_above: intrinsic(type_count_above)}
+    def type_prefetch(_context: Any, _address: Any) -> Any:
+        return numba.void(numba.intp), _emit_prefetch
+
+    typers = {floats_at: type_floats_at, count_above: type_count_above, prefetch: type_prefetch}
+    return {stub: numba.extending.intrinsic(typer) for stub, typer in typers.items()}
+
+
+def _emit_prefetch(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+    from llvmlite import ir
+
+    pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+    function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+    builder.call(function, [builder.inttoptr(args[0], pointer), flag(0), flag(2), flag(1)])
+    return context.get_dummy_value()
 
 
 def _emit_floats_at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -57,4 +75,6 @@ def _emit_count_above(context: Any, builder: Any, signature: Any, args: Any) -> 
     single = builder.insert_element(vector(None), key, key.type(0))
     repeated = builder.shuffle_vector(single, single, vector(None))
     above = builder.bitcast(builder.icmp_unsigned(">", loaded, repeated), bits)
-    return builder.trunc(builder.ctpop(builder.shl(above, builder.sub(bits(LANES), count))), key.type)
+    return builder.trunc(
+        builder.ctpop(builder.shl(above, builder.sub(bits(LANES), count))), key.type
+    )

@@ -1,7 +1,7 @@
 """Splits as short programs, and the one interpreter that sends a row down a branch.
 
-A program is a run of steps, each a row (op, arg, number) of a float matrix. Tests push a truth value
-and connectives pop theirs. Categories appear as codes, with UNSEEN for any other value.
+A program is a run of steps, each a row (op, arg, number) of a float matrix. Tests push a truth
+value and connectives pop theirs. Categories appear as codes, with UNSEEN for any other value.
 
     AT_MOST, ABOVE    column, bound
     LEVEL_AT_MOST     column, bound     for ordered levels, where UNSEEN compares false

@@ -1,9 +1,9 @@
 """Finds the best way to send some levels of a category to one side and the rest to the other.
 
-Missing counts as one more level. With two classes or one target, and a concave loss, the best subset
-is a prefix of the levels sorted by their mean (Fisher, 1958; Breiman et al., 1984). Otherwise few
-levels are searched exhaustively; many are sorted by each of several means, and the best prefix is
-improved by moving one level at a time.
+Missing counts as one more level. With two classes or one target, and a concave loss, the best
+subset is a prefix of the levels sorted by their mean (Fisher, 1958; Breiman et al., 1984).
+Otherwise few levels are searched exhaustively; many are sorted by each of several means, and the
+best prefix is improved by moving one level at a time.
 """
 
 from typing import NamedTuple

@@ -25,8 +25,8 @@ from treedsl.kernels.scan import (
     add_row,
     add_rows,
     allows,
-    width_in,
     weigh_sides,
+    width_in,
     width_of,
 )
 
@@ -283,7 +283,14 @@ def _add_up(batch: Batch, work: Scratch, top: int, n_bins: int, total: Floats) -
 
 
 def _divide(
-    batch: Batch, settings: Settings, work: Scratch, node: int, top: int, n_bins: int, n_open: int, limit: float
+    batch: Batch,
+    settings: Settings,
+    work: Scratch,
+    node: int,
+    top: int,
+    n_bins: int,
+    n_open: int,
+    limit: float,
 ) -> int:
     """Replace the top stretch by those of its bins that may hide a cut costing up to `limit`."""
     first, last = work.waiting[top, 0], work.waiting[top, 1]

@@ -11,32 +11,37 @@ import numpy as np
 
 from treedsl.kernels import steps as ops
 from treedsl.kernels.arrays import Codes, Flags, Floats, Ints, code, signed, unsigned
+from treedsl.kernels.intrinsics import prefetch
 from treedsl.kernels.jit import Kernel, cell
 from treedsl.kernels.steps import ARG, OP, UNSEEN, branch, interval
 
-BLOCK = 256
+BLOCK = 128
 _MISSING_BIT = 63  # Bit 0 is for unseen levels, and those between for the levels that fit.
-_LOW, _HIGH = range(2)
-_COLUMN, _ELSE = range(2)
+_WIDEST_FETCHED = 512  # Of a wider row, a walk reads too little for that to pay.
+_LINE = 64  # Bytes that the processor fetches at once.
 _STRIDES = 3  # Steps taken by a block between counts of who is still moving.
 
 
 class Route(NamedTuple):
     """Where the quick walk ends, at a leaf or at another kind of split, a node leads to itself."""
 
-    bounds: Floats  # [node, 2]
-    links: Codes  # [node, 2]: its column, and its second child
+    columns: Codes  # [node]
+    lows: Floats  # [node]
+    highs: Floats  # [node]
+    elses: Codes  # [node]: its second child
     masks: Ints  # [node]; empty if the tree has no categories
     children: Codes  # [node]: its first child; 0 for a leaf
-    index: Codes  # [node]: its number among the leaves, or among the splits
+    numbers: Codes  # [node]: its number among the leaves, or among the splits
 
 
 def plan(steps: Floats, offsets: Ints, branches: Ints, n_levels: Ints) -> Route:
     """`n_levels` gives each column's number of levels, or -1 if its values are not codes."""
     size = len(branches)
     route = Route(
-        np.full((size, 2), np.nan),
-        np.zeros((size, 2), np.uint32),
+        np.zeros(size, np.uint32),
+        np.full(size, np.nan),
+        np.full(size, np.nan),
+        np.arange(size, dtype=np.uint32),
         np.zeros(size if (n_levels >= 0).any() else 0, np.int64),
         np.zeros(size, np.uint32),
         np.empty(size, np.uint32),
@@ -59,8 +64,7 @@ def _plan(
 ) -> None:
     child, split = 1, 0
     for node in range(len(branches)):
-        route.index[node] = split if branches[node] else node - split
-        route.links[node, _ELSE] = node
+        route.numbers[node] = split if branches[node] else node - split
         if branches[node] == 0:
             continue
         at, end = offsets[split], offsets[split + 1]
@@ -73,13 +77,13 @@ def _plan(
                 bit = sample if sample <= n_levels[column] else _MISSING_BIT
                 route.masks[node] |= (1 - branch(steps, at, end, samples, bit, stack)) << bit
         elif end == at + 1 and op <= ops.ABOVE:
-            route.bounds[node, _LOW], route.bounds[node, _HIGH] = interval(steps, at)
+            route.lows[node], route.highs[node] = interval(steps, at)
         else:
             quick = False
         if quick:
             # A child that is a leaf reads this column again, which is sure to be in the cache.
-            route.links[node, _COLUMN], route.links[node, _ELSE] = column, child + 1
-            route.links[child, _COLUMN] = route.links[child + 1, _COLUMN] = column
+            route.columns[node], route.elses[node] = column, child + 1
+            route.columns[child] = route.columns[child + 1] = column
         route.children[node] = child
         child += branches[node]
         split += 1
@@ -98,23 +102,29 @@ def walk(
 ) -> None:
     """Fill `leaves` with the leaf of each row from `first` on."""
     rows, nodes, state = spare[0], spare[1], spare[2]
+    # Rows that lie side by side are fetched a block ahead, since the walk reads them out of order.
+    row_bytes = layout[0, 1] if len(layout) and 8 < layout[0, 1] <= _WIDEST_FETCHED else 0
+    origin = layout[0, 0] if row_bytes else 0
     for start in range(0, len(leaves), BLOCK):
         ends = leaves[start : start + BLOCK]
         moving = len(ends)
         for i in range(moving):
             rows[i], nodes[i] = i, 0
+        ahead = origin + (first + start + BLOCK) * row_bytes
+        stop = ahead + BLOCK * row_bytes
         while moving:
             if route.children[0]:
                 for _ in range(_STRIDES):
-                    _step(route, layout, first + start, rows, nodes, moving)
+                    _step(route, layout, first + start, rows, nodes, moving, ahead, stop)
+                    ahead += _LINE * moving
             stuck = False
             for i in range(moving):
                 state[i] = route.children[nodes[i]] > 0
-                stuck |= (state[i] > 0) & (route.links[nodes[i], _ELSE] == nodes[i])
+                stuck |= (state[i] > 0) & (route.elses[nodes[i]] == nodes[i])
             for i in range(moving if stuck else 0):
                 node = nodes[i]
-                while route.children[node] and route.links[node, _ELSE] == node:
-                    at, end = offsets[route.index[node]], offsets[route.index[node] + 1]
+                while route.children[node] and route.elses[node] == node:
+                    at, end = offsets[route.numbers[node]], offsets[route.numbers[node] + 1]
                     taken = branch(steps, at, end, layout, first + start + rows[i], stack)
                     node = code(route.children[node] + taken)
                 nodes[i], state[i] = node, route.children[node] > 0
@@ -124,17 +134,28 @@ def walk(
                 ends[row], rows[unsigned(moving)], nodes[unsigned(moving)] = node, row, node
                 moving += goes_on
         for i in range(len(ends)):
-            ends[i] = route.index[code(ends[i])]
+            ends[i] = route.numbers[code(ends[i])]
 
 
-def _step(route: Route, layout: Ints, first: int, rows: Codes, nodes: Codes, count: int) -> None:
+def _step(
+    route: Route,
+    layout: Ints,
+    first: int,
+    rows: Codes,
+    nodes: Codes,
+    count: int,
+    ahead: int,
+    stop: int,
+) -> None:
     has_masks = len(route.masks) > 0
     for i in range(count):
+        if ahead < stop:
+            prefetch(ahead + _LINE * i)
         node = nodes[i]
-        value = cell(layout, route.links[node, _COLUMN], first + rows[i])
-        holds = (route.bounds[node, _LOW] <= value) & (value <= route.bounds[node, _HIGH])
+        value = cell(layout, route.columns[node], first + rows[i])
+        holds = (route.lows[node] <= value) & (value <= route.highs[node])
         if has_masks:
             capped = value if value < _MISSING_BIT - 1 else _MISSING_BIT - 1
             bit = signed(capped if capped > UNSEEN else UNSEEN) + 1
             holds |= route.masks[node] >> bit & 1 != 0
-        nodes[i] = route.links[node, _ELSE] - holds
+        nodes[i] = route.elses[node] - holds

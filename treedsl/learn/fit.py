@@ -80,7 +80,7 @@ def fit_task(plan: Plan, task: Task) -> Tree:
     else:
         grown = Grown(np.zeros(1, np.int64), NO_SPLITS, np.array([[0, len(task.rows)]]))
     steps, offsets = gather(grown.splits.steps, grown.splits.programs)
-    return Tree.of_parts(
+    return Tree.of_fields(
         settle_levels(task.table.schema, steps),
         task.tally.target,
         grown.branches,

@@ -48,7 +48,12 @@ class Grower:
         if len(chosen) == 0:
             return None
         if len(chosen) < len(live):
-            live, nodes, gain, offers = live[chosen], nodes.take(chosen), gain[chosen], offers[chosen]
+            live, nodes, gain, offers = (
+                live[chosen],
+                nodes.take(chosen),
+                gain[chosen],
+                offers[chosen],
+            )
         splits = candidates.splits(offers, chosen)
         return Opened(live, nodes, gain, splits, self._partition(nodes.spans, splits))
 

@@ -16,7 +16,7 @@ from treedsl.strategies.stops import Size
 
 _MOST_CANDIDATES = 1 << 20  # In one batch, which bounds its memory.
 # Searching this many cells takes about as long as the Python around one batch.
-_CELLS_AHEAD = 60_000
+_CELLS_AHEAD = 50_000
 
 
 class Grown(NamedTuple):

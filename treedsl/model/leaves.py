@@ -19,19 +19,21 @@ _VECTORS = (tuple, list, np.ndarray)
 
 
 def _as_value(value: Any) -> Value | tuple[float, ...]:
-    return tuple(map(finite, value)) if isinstance(value, _VECTORS) else plain(value)
+    is_vector = type(value) is not float and isinstance(value, _VECTORS)
+    return tuple(map(finite, value)) if is_vector else plain(value)
 
 
 def _amount(number: Any) -> float:
-    amount = number + 0.0 if type(number) is float and number < math.inf else finite(number)
-    if amount < 0:
+    if type(number) in (float, int) and 0 <= number < 1e308:
+        return number + 0.0  # type: ignore[no-any-return]
+    if finite(number) < 0:
         raise TreeDSLError(f"weights and spreads cannot be negative; got {brief(number)}")
-    return amount
+    return finite(number)
 
 
 def _as_amounts(value: Any) -> Any:
-    if value is None:
-        return None
+    if value is None or (type(value) is float and 0 < value < math.inf):
+        return value
     return tuple(map(_amount, value)) if isinstance(value, _VECTORS) else _amount(value)
 
 
@@ -39,12 +41,16 @@ def _as_amounts(value: Any) -> Any:
 class Leaf:
     """A constant prediction: a label, a number or a vector of numbers.
 
-    A classifier's leaf may hold the `weights` of its training rows, by class. A regressor's may
-    hold their total `weight` and their `spread`, the standard deviation.
+    A classifier's leaf may hold the `weights` of its training rows, by class, or just its
+    `probabilities`. A regressor's may hold their total `weight` and their `spread`, the standard
+    deviation.
     """
 
     value: Value | tuple[float, ...] = attrs.field(converter=_as_value, eq=typed)
     weights: tuple[float, ...] | None = attrs.field(default=None, converter=_as_amounts)
+    probabilities: tuple[float, ...] | None = attrs.field(
+        default=None, converter=_as_amounts, kw_only=True
+    )
     weight: float | None = attrs.field(default=None, converter=_as_amounts, kw_only=True)
     spread: float | tuple[float, ...] | None = attrs.field(
         default=None, converter=_as_amounts, kw_only=True
@@ -57,20 +63,17 @@ class Leaf:
 
     def predict(self, X: Any) -> Floats:
         """A row of class probabilities, or of numbers, for each row of `X`."""
-        target = infer_target([self])
-        if self.weights is not None:
-            target = Classes("y", range(len(self.weights)))
-        leaf = attrs.evolve(self, value=int(np.argmax(self.weights))) if self.weights else self
-        rows = LeafRows(target)
-        rows.add(leaf)
-        return rows.finish().outputs(target).repeat(open_table(X).n_rows, axis=0)
+        shares = self.weights or self.probabilities
+        certain = isinstance(self.value, str | bool)
+        row = np.array(shares or (1 if certain else self.value), np.float64, ndmin=2)
+        return (row / row.sum() if self.weights else row).repeat(open_table(X).n_rows, axis=0)
 
 
 @attrs.frozen
 class Leaves(Flat):
     """The leaves of a tree. NaN stands for a weight or spread that was not given."""
 
-    values: Floats = array_field()  # [leaf, class]: its weights, or 1 at its label; [leaf, part]
+    values: Floats = array_field()  # [leaf, class]: its weights or probabilities; [leaf, part]
     weight: Floats = array_field()  # [leaf]; for a classifier, 0 if `values` are weights
     spread: Floats = array_field()  # [leaf, part]; no parts for a classifier
 
@@ -81,7 +84,8 @@ class Leaves(Flat):
         """What each leaf predicts: probabilities, or numbers."""
         if isinstance(target, Numbers):
             return self.values
-        return self.values / self.values.sum(axis=1, keepdims=True)
+        totals = np.where(self.weight == 0, self.values.sum(axis=1), 1.0)
+        return self.values / totals[:, None]
 
     def each(self, target: Target) -> list[Leaf]:
         known = (self.weight == self.weight).tolist()
@@ -89,8 +93,8 @@ class Leaves(Flat):
         if isinstance(target, Classes):
             labels = target.array[self.values.argmax(axis=1)].tolist()
             return [
-                Leaf(label, weights if counted else None)
-                for label, weights, counted in zip(labels, values, known, strict=True)
+                Leaf(label, shares) if counted else uncounted(label, shares)
+                for label, shares, counted in zip(labels, values, known, strict=True)
             ]
         part: Any = slice(None) if target.is_vector else 0
         return [
@@ -105,6 +109,11 @@ class Leaves(Flat):
         ]
 
 
+def uncounted(label: Value, probabilities: list[float]) -> Leaf:
+    certain = probabilities.count(0.0) == len(probabilities) - 1 and 1.0 in probabilities
+    return Leaf(label, probabilities=None if certain else probabilities)
+
+
 def infer_target(leaves: Sequence[Leaf]) -> Target:
     """Leaves that hold fractions, vectors, a weight or a spread regress; others classify."""
     first = leaves[0].value
@@ -114,7 +123,7 @@ def infer_target(leaves: Sequence[Leaf]) -> Target:
         type(leaf.value) in (float, tuple) or leaf.weight is not None or leaf.spread is not None
         for leaf in leaves
     )
-    counted = any(leaf.weights is not None for leaf in leaves)
+    counted = any((leaf.weights or leaf.probabilities) for leaf in leaves)
     if type(first) in (int, float) and not counted and any(regress):
         return Numbers("y")
     alike = (str,) if isinstance(first, str) else (bool,) if type(first) is bool else (int, float)
@@ -139,38 +148,42 @@ class LeafRows:
             self._add_numbers(leaf, self.target)
 
     def _add_label(self, leaf: Leaf, target: Classes) -> None:
-        code, weights = self.codes.get(typed(leaf.value)), leaf.weights
+        code = self.codes.get(typed(leaf.value))
         if code is None:
             hint = suggestion(str(leaf.value), (x for x in target.labels if isinstance(x, str)))
             raise TreeDSLError(
                 f"the label {brief(leaf.value)} is not one of the classes, which are "
                 f"{listing(target.labels)}.{hint}"
             )
-        if leaf.weight is not None or leaf.spread is not None:
-            raise TreeDSLError("a classifier's leaf takes weights, one for each class, and no more")
-        if weights is None:
+        counted = leaf.weights is not None
+        name, shares = (
+            ("weights", leaf.weights) if counted else ("probabilities", leaf.probabilities)
+        )
+        if (leaf.weight, leaf.spread, (counted and leaf.probabilities) or None) != (None,) * 3:
+            raise TreeDSLError("a classifier's leaf takes weights or probabilities, and no more")
+        self.weight.append(0.0 if counted else math.nan)
+        if shares is None:
             self.values += [0.0] * code + [1.0] + [0.0] * (target.width - code - 1)
-            self.weight.append(math.nan)
             return
-        if not isinstance(weights, tuple) or len(weights) != target.width:
+        if not isinstance(shares, tuple) or len(shares) != target.width:
             raise TreeDSLError(
-                f"a leaf needs a weight for each of the classes {listing(target.labels)}; "
-                f"got {brief(weights)}"
+                f"the leaf's {name} need a number for each of the classes "
+                f"{listing(target.labels)}; got {brief(shares)}"
             )
-        heaviest = weights.index(max(weights))
-        if not 0 < sum(weights) < math.inf:
-            raise TreeDSLError("a leaf's weights must have a positive, finite sum. Or drop them")
-        if heaviest != code:
+        if not (0 < sum(shares) < 1e308 if counted else abs(sum(shares) - 1) < 1e-6):
+            total = "a positive, finite number" if counted else "1"
+            raise TreeDSLError(f"a leaf's {name} must add up to {total}. Or drop them")
+        if (heaviest := shares.index(max(shares))) != code:
             raise TreeDSLError(
-                f"the leaf says {brief(leaf.value)}, but its weights say "
-                f"{brief(target.labels[heaviest])}. To set a label by hand, drop the weights"
+                f"the leaf says {brief(leaf.value)}, but its {name} say "
+                f"{brief(target.labels[heaviest])}. To set a label by hand, drop the {name}"
             )
-        self.values += weights
-        self.weight.append(0.0)
+        self.values += shares
 
     def _add_numbers(self, leaf: Leaf, target: Numbers) -> None:
-        if leaf.weights is not None or isinstance(leaf.weight, tuple):
-            raise TreeDSLError("a regression leaf takes one weight, not weights by class")
+        by_class = leaf.weights is not None or leaf.probabilities is not None
+        if by_class or type(leaf.weight) is tuple:
+            raise TreeDSLError("a regression leaf takes one weight, and nothing by class")
         self.values += _parts(leaf.value, target)
         self.weight.append(math.nan if leaf.weight is None else leaf.weight)
         self.spread += (
@@ -184,7 +197,7 @@ class LeafRows:
 
 
 def _parts(value: Any, target: Numbers) -> Sequence[float]:
-    if not target.is_vector:
+    if type(target.name) is str:
         return (finite(value),)
     if not isinstance(value, tuple) or len(value) != target.width:
         raise TreeDSLError(f"expected a list of {target.width} numbers; got {brief(value)}")

@@ -93,4 +93,7 @@ def nest(parts: Iterable[Split | Leaf]) -> Node | Leaf:
     def same(leaf: Leaf) -> Node | Leaf:
         return leaf
 
-    return fold_preorder(list(parts), same, Node)
+    def node(split: Split, children: tuple[Node | Leaf, ...]) -> Node | Leaf:
+        return Node(split, children)
+
+    return fold_preorder(list(parts), same, node)

@@ -32,7 +32,7 @@ def predict_proba(tree: Tree, X: Any) -> Floats:
     if tree.classes is None:
         raise TreeDSLError("this tree predicts numbers, not classes. Use td.predict.")
     probabilities = tree.outputs.take(find_leaves(tree, X), axis=0)
-    return probabilities[0] if is_record(X) else probabilities  # type: ignore[no-any-return]
+    return probabilities[0] if is_record(X) else probabilities
 
 
 def find_leaves(tree: Tree, X: Any) -> Ints:
@@ -52,7 +52,7 @@ def leaves_of(tree: Tree, table: Table) -> Ints:
 
 def branches_of(split: Split, X: Any) -> Ints:
     """A split has no schema of its own, so the columns are taken as `X` has them."""
-    stump = Node(split, tuple(map(Leaf, range(split.n_branches))))
+    stump = Node(split, [Leaf(branch) for branch in range(split.n_branches)])
     if is_record(X) or open_table(X).n_rows == 0:
         return find_leaves(Tree(stump), X)
     schema = read_table(X).schema

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from treedsl.data.containers import is_record
-from treedsl.data.schema import Classes, Numbers
+from treedsl.data.schema import Classes
 from treedsl.data.sequences import is_single
-from treedsl.data.targets import read_labels, read_responses, read_weights
+from treedsl.data.targets import read_labels, read_matching, read_weights
 from treedsl.data.values import kind_of
 from treedsl.errors import TreeDSLError, brief, listing
 from treedsl.kernels.arrays import Flags, Floats, Ints
@@ -26,13 +26,13 @@ def score(tree: Tree, X: Any, y: Any, weights: Any = None) -> float:
     if isinstance(tree.target, Classes):
         guesses = tree.leaves.values.argmax(axis=1)[leaves]
         return float(shares[_correct(tree.target, guesses, y)].sum() / shares.sum())
-    truth = _truth(tree.target, y, len(leaves))
+    truth = read_matching(y, len(leaves), tree.target).values
     kept = shares > 0
     return _r_squared(truth[kept], tree.outputs[leaves[kept]], shares[kept])
 
 
 def _correct(target: Classes, guesses: Ints, y: Any) -> Flags:
-    truth = read_labels(y, len(guesses), any_numbers=True)
+    truth = read_labels(y, len(guesses), target.labels)
     found, known = truth.target.labels, target.labels
     if kind_of(found[0]) is not kind_of(known[0]):
         raise TreeDSLError(
@@ -42,17 +42,6 @@ def _correct(target: Classes, guesses: Ints, y: Any) -> Flags:
     codes = {label: code for code, label in enumerate(known)}
     correct: Flags = np.array([codes.get(label, -1) for label in found])[truth.codes] == guesses
     return correct
-
-
-def _truth(target: Numbers, y: Any, n_rows: int) -> Floats:
-    truth = read_responses(y, n_rows)
-    if truth.target.width != target.width:
-        raise TreeDSLError(
-            f"y has {truth.target.width} columns, but the model predicts {target.width}."
-        )
-    if target.width > 1 and set(truth.target.name) == set(target.name) and truth.named:
-        return truth.values[:, [truth.target.name.index(name) for name in target.name]]
-    return truth.values
 
 
 def _r_squared(truth: Floats, guesses: Floats, weights: Floats) -> float:

@@ -3,7 +3,6 @@
 A split is a plain value. `write` spells it as steps for the interpreter in `kernels.steps`.
 """
 
-import abc
 import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -22,15 +21,15 @@ if TYPE_CHECKING:
 MOST_NESTED_TESTS = 100
 
 
-class Split(abc.ABC):
+class Split:
     __slots__ = ()
 
     @property
-    @abc.abstractmethod
-    def n_branches(self) -> int: ...
+    def n_branches(self) -> int:
+        raise NotImplementedError
 
-    @abc.abstractmethod
-    def write(self, out: "Writer") -> None: ...
+    def write(self, out: "Writer") -> None:
+        raise NotImplementedError
 
     def route(self, X: Any) -> "Ints":
         """The branch that each row of `X` takes."""
@@ -58,6 +57,8 @@ class Test(Split):
 
 
 def finite(number: Any) -> float:
+    if type(number) is float and number - number == 0:
+        return number + 0.0
     value = plain(number)
     if type(value) not in (int, float) or not abs(value) <= 1.7976931348623157e308:  # type: ignore[arg-type,operator]
         raise TreeDSLError(f"expected a finite number; got {brief(number)}")
@@ -79,7 +80,7 @@ class Sum:
 
 
 def _as_subject(subject: Any) -> str | Sum:
-    return subject if type(subject) in (str, Sum) else as_name(subject)  # type: ignore[no-any-return]
+    return subject if type(subject) in (str, Sum) else as_name(subject)
 
 
 @attrs.frozen
@@ -193,7 +194,7 @@ class And(_Connective):
     tests: tuple[Test, ...]
 
     def __init__(self, *tests: Test) -> None:
-        self.__attrs_init__(tests)  # type: ignore[attr-defined]
+        self.__attrs_init__(tests)
 
     def __repr__(self) -> str:
         return f"And({', '.join(map(repr, self.tests))})"
@@ -209,7 +210,7 @@ class Or(_Connective):
     tests: tuple[Test, ...]
 
     def __init__(self, *tests: Test) -> None:
-        self.__attrs_init__(tests)  # type: ignore[attr-defined]
+        self.__attrs_init__(tests)
 
     def __repr__(self) -> str:
         return f"Or({', '.join(map(repr, self.tests))})"
@@ -232,7 +233,7 @@ class AtLeast(_Connective):
                 f"at-least takes a whole number from 1 to the number of its tests, {len(tests)}; "
                 f"got {brief(count)}"
             )
-        self.__attrs_init__(needed, tests)  # type: ignore[attr-defined]
+        self.__attrs_init__(needed, tests)
 
     def __repr__(self) -> str:
         return f"AtLeast({', '.join(map(repr, (self.count, *self.tests)))})"

@@ -11,10 +11,10 @@ from treedsl.data.schema import Classes, Feature, Numbers, Schema, Target
 from treedsl.data.values import CODED, Kind, Label
 from treedsl.errors import TreeDSLError, brief
 from treedsl.kernels import walk
-from treedsl.kernels.arrays import Floats, Ints
+from treedsl.kernels.arrays import Floats, Ints, frozen
 from treedsl.model.leaves import Leaf, LeafRows, Leaves, infer_target
 from treedsl.model.nodes import Node, check_node, fold_preorder, nest, preorder
-from treedsl.model.programs import Programs, array_field, gather
+from treedsl.model.programs import Programs, gather
 from treedsl.model.splits import Split
 from treedsl.model.writer import Writer
 
@@ -32,9 +32,9 @@ class Tree:
     schema: Schema
     target: Target
     # Nodes are numbered level by level. Splits and leaves are each in that order too.
-    branches: Ints = array_field()  # [node]; 0 for a leaf
-    programs: Programs = attrs.field()
-    leaves: Leaves = attrs.field()
+    branches: Ints = attrs.field(converter=frozen, eq=np.ndarray.tobytes)  # [node]; 0 for a leaf
+    programs: Programs
+    leaves: Leaves
 
     def __init__(
         self,
@@ -51,17 +51,29 @@ class Tree:
         if not isinstance(target, Classes | Numbers | None):
             raise TreeDSLError(f"target must be td.Classes or td.Numbers; got {brief(target)}")
         parts = flatten(list(preorder(root)), Writer(features), target, by_position)
-        self.__attrs_init__(*parts)  # type: ignore[attr-defined]
+        self.__attrs_init__(*parts)
 
     @classmethod
-    def of_parts(cls, *parts: Any) -> "Tree":
+    def of_fields(cls, *parts: Any) -> "Tree":
         """A tree from the values of its fields, which are trusted."""
         tree = cls.__new__(cls)
-        tree.__attrs_init__(*parts)  # type: ignore[attr-defined]
+        tree.__attrs_init__(*parts)
         return tree
 
+    def with_parts(
+        self,
+        parts: Sequence[Split | Leaf],
+        features: Iterable[Feature] | None = None,
+        target: Target | None = None,
+    ) -> "Tree":
+        """A tree with this one's header, and other parts."""
+        writer = Writer(self.schema.features if features is None else features)
+        return Tree.of_fields(
+            *flatten(parts, writer, target or self.target, self.schema.by_position)
+        )
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tree.of_parts, attrs.astuple(self, recurse=False)
+        return Tree.of_fields, attrs.astuple(self, recurse=False)
 
     def __repr__(self) -> str:
         return f"<Tree for {self.target.name!r}: {self.n_leaves} leaves, depth {self.depth}>"
@@ -183,7 +195,7 @@ def flatten(
                 part.write(writer)
                 ends.append(len(writer.numbers))
                 branches.append(part.n_branches)
-                waiting += [depth + 1] * part.n_branches
+                waiting += [depth + 1] * branches[-1]
     except TreeDSLError as cause:
         error = PartError(str(cause))
         error.index, error.cause = len(branches), cause

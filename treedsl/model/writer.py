@@ -12,13 +12,16 @@ from treedsl.errors import TreeDSLError, brief, listing, suggestion
 from treedsl.kernels import steps as ops
 from treedsl.kernels.arrays import Floats
 
+_NUMBER = Kind.NUMBER
 _COMPARABLE = TEMPORAL | {Kind.NUMBER, Kind.ORDERED}
 
 
-class UndeclaredError(TreeDSLError):
-    """A test names a column that the declared features lack."""
+class ColumnError(TreeDSLError):
+    """A test does not fit the column `name`. If that is not declared, `undeclared` is its kind."""
 
-    name: str
+    def __init__(self, message: str, name: str = "", undeclared: Kind | None = None) -> None:
+        super().__init__(message)
+        self.name, self.undeclared = name, undeclared
 
 
 @attrs.define
@@ -53,23 +56,27 @@ class Writer:
         column = self.columns.get(name)
         if column is None:
             if self.closed:
-                error = UndeclaredError(
-                    f"the column {name!r} is not among the tree's features."
-                    + suggestion(name, self.columns)
+                raise ColumnError(
+                    f"the column {brief(name)} is not among the tree's features."
+                    + suggestion(name, self.columns),
+                    name,
+                    Kind.ANY if example is None else kind_of(example),
                 )
-                error.name = name
-                raise error
             column = self.columns[name] = Column(name, len(self.columns), Kind.ANY, {}, False)
-        if column.kind is Kind.ANY and example is not None and not column.declared:
+        if not column.declared and column.kind is Kind.ANY and example is not None:
             column.kind = kind_of(example)
         return column
 
     def comparison(self, op: int, level_op: int, name: str, bound: Value) -> None:
         column = self.column(name, bound)
+        if column.kind is _NUMBER and type(bound) is float:  # Most tests of a large tree.
+            self.numbers += (op, column.number, bound)
+            return
         if column.kind not in _COMPARABLE:
-            raise TreeDSLError(
+            raise ColumnError(
                 f"the {column.kind} column {name!r} has no order, so it cannot be compared with "
-                f"{brief(bound)}. Use an `in` test, or declare the column as ordered"
+                f"{brief(bound)}. Use an `in` test, or declare the column as ordered",
+                name,
             )
         op = level_op if column.kind is Kind.ORDERED else op
         self.step(op, column.number, self._number(column, bound))
@@ -77,7 +84,7 @@ class Writer:
     def term(self, name: str, coefficient: float) -> None:
         column = self.column(name, coefficient)
         if column.kind not in (Kind.NUMBER, Kind.BOOLEAN):
-            raise TreeDSLError(f"a sum takes numbers, but {name!r} is a {column.kind} column")
+            raise ColumnError(f"a sum takes numbers, but {name!r} is a {column.kind} column", name)
         self.step(ops.TERM, column.number, coefficient)
 
     def lookup(self, op: int, name: str, branches: Mapping[Value, int]) -> None:
@@ -90,8 +97,6 @@ class Writer:
             self.step(ops.VALUE, branch, number)
 
     def _number(self, column: Column, value: Value) -> float:
-        if column.kind is Kind.NUMBER and type(value) is float:
-            return value
         kind = kind_of(value)
         if column.kind in CODED:
             fits = kind is kind_of(next(iter(column.codes), value))
@@ -100,9 +105,10 @@ class Writer:
             fits = kind is column.kind
         if not fits:
             holds = f", with values such as {listing(column.codes, 1)}" * bool(column.codes)
-            raise TreeDSLError(
+            raise ColumnError(
                 f"{column.name!r} is a {column.kind} column{holds}, so it cannot be tested against "
-                f"{brief(value)}"
+                f"{brief(value)}",
+                column.name,
             )
         if column.kind is Kind.CATEGORY:
             return column.codes.setdefault(level(value), len(column.codes))

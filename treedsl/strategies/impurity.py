@@ -114,7 +114,7 @@ class UserImpurity(ClassCriterion):
         return scorer
 
 
-def _shape(value: Any) -> Hashable:
+def _shape(value: Any) -> Any:
     return tuple(map(_shape, value)) if isinstance(value, tuple) else type(value)
 
 
@@ -141,12 +141,14 @@ def _why_not_compiled(criterion: UserImpurity, report: str) -> str:
     where = re.search(r'File "(.*?)", line (\d+)', report)
     if where and where[1].endswith("scan.py"):
         reason, where = "it must return one number", None
-    elif "setitem" in reason or "readonly" in report.partition("During")[0] and "Immutable" in report:
+    elif "setitem" in reason or (
+        "readonly" in report.partition("During")[0] and "Immutable" in report
+    ):
         reason = "it changes class_weights, which is read-only"
     place = f" (line {where[2]})" if where else ""
     return (
         f"{criterion.public_name()} cannot be compiled{place}: {reason[:200].rstrip('.:')}. "
-        "An impurity may use numbers, loops, `math` and the parts of NumPy that Numba supports."
+        "An impurity may use numbers, loops, `math` and what Numba supports of NumPy."
     )
 
 

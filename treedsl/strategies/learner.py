@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import attrs
@@ -72,13 +72,13 @@ class Learner:
 _PARTS = {field.name: field.metadata for field in attrs.fields(Learner)}
 
 
-def check_learner(value: Any, place: str) -> None:
+def check_learner(value: Any, place: str, notation: Callable[..., str] = call) -> None:
     if isinstance(value, Learner):
         return
     fix = ""
     for part in _PARTS.values():
         if isinstance(value, part["role"]):
-            fix = f" Write {call(part['stage'], [(part['keyword'], value)])}."
+            fix = f" Write {notation(part['stage'], [(part['keyword'], value)])}."
     if callable(value) and hasattr(value, "__name__"):
         fix = f" Call it: {value.__name__}(...)."
     raise TreeDSLError(f"{place} takes a learner or a stage; got {brief(value)}.{fix}")
@@ -139,3 +139,6 @@ def stop(rule: Stop) -> Learner:
 def leaves(model: LeafModel) -> Learner:
     """What a leaf predicts. When repeated, the later wins."""
     return _stage(leaves=model)
+
+
+STAGES = (split, require, order, stop, leaves)

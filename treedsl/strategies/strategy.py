@@ -28,7 +28,7 @@ class Strategy:
 
     def arguments(self) -> Iterator[tuple[str | None, Any]]:
         """The arguments that build this: required ones by position, changed defaults by name."""
-        for field in attrs.fields(type(self)):  # type: ignore[misc]
+        for field in attrs.fields(type(self)):  # type: ignore[arg-type]
             value = getattr(self, field.name)
             if field.default is attrs.NOTHING:
                 yield (field.alias if field.kw_only else None), value
@@ -67,7 +67,7 @@ def check_role(value: Any, role: Any, place: str) -> None:
     """`role` is the base class of a stage's strategies; its `role` describes them."""
     if isinstance(value, role):
         return
-    if isinstance(value, type) and issubclass(value, role):
+    if isinstance(value, type) and issubclass(value, Strategy) and issubclass(value, role):
         name = value.public_name()
         raise TreeDSLError(f"{place} got {name} itself. Call it: {name}(...).")
     raise TreeDSLError(f"{place} takes {role.role}; got {brief(value)}.")
@@ -91,7 +91,7 @@ def setting(
 ) -> Any:
     """A field that holds `convert(value)`. That raises ValueError for a value it cannot take."""
 
-    def checked(value: Any, strategy: Strategy, field: Any) -> Any:
+    def checked(value: Any, strategy: Any, field: Any) -> Any:
         try:
             return value if value is None and default is None else convert(value)
         except (ValueError, OverflowError):

@@ -4,6 +4,7 @@ import abc
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from treedsl.data.schema import Target
 from treedsl.data.targets import Labels, Responses
@@ -25,6 +26,7 @@ class Tally(abc.ABC):
     """`add_up` leaves in `slots` and `amounts` what the row at each place adds to its node."""
 
     target: Target
+    truth: NDArray[Any]  # Each row's class number, or its numbers.
     weights: Floats
     slots: Codes
     amounts: Floats
@@ -66,8 +68,8 @@ class ClassTally(Tally):
 
     def __init__(self, labels: Labels, weights: Floats) -> None:
         super().__init__(weights)
-        self.target, self.labels, self.width = labels.target, labels.codes, labels.target.width
-        self.slots, self.amounts = np.empty_like(self.labels), np.empty((len(weights), 1))
+        self.target, self.truth, self.width = labels.target, labels.codes, labels.target.width
+        self.slots, self.amounts = np.empty_like(self.truth), np.empty((len(weights), 1))
         self.bindings = {"WIDTH": 2 if self.width == 2 else 0}
 
     def _sort_keys(self) -> list[Floats]:
@@ -77,7 +79,7 @@ class ClassTally(Tally):
         count = len(spans)
         totals = Totals(np.zeros((count, self.width)), np.empty(count), np.empty(count, np.bool_))
         tally_classes(
-            rows, spans, self.labels, self.weights, snap, self.slots, self.amounts, *totals
+            rows, spans, self.truth, self.weights, snap, self.slots, self.amounts, *totals
         )
         return totals
 
@@ -102,6 +104,7 @@ class MomentTally(Tally):
     def __init__(self, responses: Responses, weights: Floats) -> None:
         super().__init__(weights)
         self.target, self.width = responses.target, responses.target.width + 2
+        self.truth = responses.values
         # Scaling by a power of two is exact, and keeps the squares in range.
         values = responses.values * (weights > 0)[:, None]
         self.exponent = int(np.frexp(abs(values).max())[1])
