@@ -103,7 +103,7 @@ def _from_objects(values: Sequence[Any]) -> Raw:
         try:
             numbers: Any = np.array(values, np.int64 if types == whole else np.float64)
             if types == whole or not whole or not (abs(numbers) >= EXACT_WHOLE).any():
-                return numbers
+                return np.asarray(numbers)
         except OverflowError:
             pass
     if len(types) > 1:  # This must come first, since a dict would merge 1 and True.

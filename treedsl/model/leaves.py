@@ -182,7 +182,7 @@ class LeafRows:
 
     def _add_numbers(self, leaf: Leaf, target: Numbers) -> None:
         by_class = leaf.weights is not None or leaf.probabilities is not None
-        if by_class or type(leaf.weight) is tuple:
+        if by_class or isinstance(leaf.weight, tuple):
             raise TreeDSLError("a regression leaf takes one weight, and nothing by class")
         self.values += _parts(leaf.value, target)
         self.weight.append(math.nan if leaf.weight is None else leaf.weight)

@@ -12,6 +12,12 @@ from treedsl.model.splits import Split
 T = TypeVar("T")
 
 
+def _as_children(children: Iterable[Any]) -> tuple[Any, ...]:
+    if not isinstance(children, Iterable):
+        raise TreeDSLError(f"a node takes a list of children; got {brief(children)}")
+    return tuple(children)
+
+
 @attrs.frozen(eq=False, repr=False)
 class Node:
     """A split, and a child for each of its branches.
@@ -20,7 +26,7 @@ class Node:
     """
 
     split: Split
-    children: tuple["Node | Leaf", ...] = attrs.field(converter=tuple)
+    children: tuple["Node | Leaf", ...] = attrs.field(converter=_as_children)
 
     def __attrs_post_init__(self) -> None:
         if not isinstance(self.split, Split):
@@ -93,7 +99,4 @@ def nest(parts: Iterable[Split | Leaf]) -> Node | Leaf:
     def same(leaf: Leaf) -> Node | Leaf:
         return leaf
 
-    def node(split: Split, children: tuple[Node | Leaf, ...]) -> Node | Leaf:
-        return Node(split, children)
-
-    return fold_preorder(list(parts), same, node)
+    return fold_preorder(list(parts), same, Node)

@@ -98,8 +98,7 @@ class _Merger:
 
     def _shape(self, split: Split, children: tuple[_Shape, ...]) -> _Shape:
         number = self._number((split, *(child.number for child in children)))
-        roots: Any = [child.root for child in children]
-        return _Shape(number, Node(split, roots), children)
+        return _Shape(number, Node(split, (child.root for child in children)), children)
 
     def _absorbed(self, split: Split, children: tuple[_Shape, ...]) -> _Shape | None:
         """One of two children, if its own split would send the other's rows to their like."""
