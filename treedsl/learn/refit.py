@@ -38,12 +38,24 @@ def refit(tree: Tree, X: Any, y: Any, *, weights: Any = None, keep_labels: bool 
     return Tree.of_fields(tree.schema, tally.target, tree.branches, tree.programs, Leaves(*columns))
 
 
+def _labels(tree: Tree, target: Classes, y: Any, n_rows: int) -> Labels:
+    try:
+        return read_labels(y, n_rows, known=target.labels)
+    except TreeDSLError as error:
+        if type(target.labels[0]) is not int or not np.isnan(tree.leaves.weight).all():
+            raise
+        raise TreeDSLError(
+            f"{error} This tree's leaves are whole numbers, so it classifies. To make it regress, "
+            'add (target "y" number) to its text, or give td.Tree a target=td.Numbers("y").'
+        ) from None
+
+
 def _tally(tree: Tree, y: Any, weights: Any) -> tuple[Tally, Any]:
     """The targets, and the tree's present outputs with a column for any new class."""
     if not isinstance(tree.target, Classes):
         responses = read_matching(y, len(weights), tree.target)
         return MomentTally(responses, weights), tree.outputs.copy()
-    labels = read_labels(y, len(weights), known=tree.target.labels)
+    labels = _labels(tree, tree.target, y, len(weights))
     target = joint_classes(tree.target, labels.target)
     code = {label: code for code, label in enumerate(target.labels)}
     outputs = np.zeros((tree.n_leaves, target.width))

@@ -1,13 +1,16 @@
 """A fit, recorded with all that is needed to repeat it and to check the repeat."""
 
 import hashlib
+import itertools
 from typing import Any
 
 import attrs
 import numpy as np
 
+from treedsl.data.schema import Feature
 from treedsl.data.table import read_table
 from treedsl.data.targets import read_weights
+from treedsl.data.values import Kind
 from treedsl.kernels.arrays import Floats
 from treedsl.learn.fit import fit
 from treedsl.model.tree import Tree
@@ -53,11 +56,22 @@ def digest(learner: Learner, X: Any, y: Any, weights: Any) -> Digest:
     weights = read_weights(weights, table.n_rows)
     tally = plan_of(learner).criterion.tally(y, weights)
     columns = tuple(
-        (feature.name, _hash((feature.kind.value, feature.levels), values))
+        (feature.name, _hash_column(feature, values))
         for feature, values in zip(table.schema.features, table.columns, strict=True)
     )
     target = _hash(getattr(tally.target, "labels", ()), tally.truth)
     return Digest(table.n_rows, target, _hash((), weights), columns)
+
+
+def _hash_column(feature: Feature, values: Floats) -> str:
+    levels = feature.levels
+    if feature.kind is Kind.CATEGORY:  # A categorical may list levels that no row has.
+        present = ~np.isnan(values)
+        codes = values[present].astype(np.int64)
+        seen = np.bincount(codes, minlength=len(levels)) > 0
+        levels, values = tuple(itertools.compress(levels, seen)), values.copy()
+        values[present] = (seen.cumsum() - 1)[codes]
+    return _hash((feature.kind.value, levels), values)
 
 
 def _hash(description: object, values: Floats) -> str:

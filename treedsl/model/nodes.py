@@ -99,4 +99,5 @@ def nest(parts: Iterable[Split | Leaf]) -> Node | Leaf:
     def same(leaf: Leaf) -> Node | Leaf:
         return leaf
 
-    return fold_preorder(list(parts), same, Node)
+    root: Node | Leaf = fold_preorder(list(parts), same, Node)
+    return root

@@ -1,10 +1,13 @@
 """Which values can reach a node.
 
 The constants that some splits mention cut each column into cells, such as "between 2 and 3",
-"exactly 3", "any other level" and "missing". A set of cells is the bits of an integer, and a region
-is a set for each column. Where a test ties columns together, a region errs on the large side.
+"exactly 3", "any other level" and "missing". Cells are numbered in order, a set of them is the
+edges of its runs, and a region is a set for each column.
+
+Where a test ties columns together, a region errs on the large side.
 """
 
+import bisect
 import collections
 import itertools
 import math
@@ -16,9 +19,10 @@ from treedsl.data.values import CODED, Kind
 from treedsl.model.splits import Above, And, AtLeast, AtMost, Case, In, Missing, Not, Or, Split, Sum
 
 Subject: TypeAlias = str | Sum
-Region: TypeAlias = dict[Subject, int]  # A subject that is absent can have any value.
+Runs: TypeAlias = list[int]  # [2, 4, 7, 8] is the cells 2, 3 and 7. Never changed in place.
+Region: TypeAlias = dict[Subject, Runs]  # A subject that is absent can have any value.
 
-MISSING, _OTHER = 1, 2  # Then the cell of the i-th constant, and the cell above it, for each i.
+MISSING = 0  # Then come any other level, or whatever is below the first constant, and so on up.
 
 
 def atoms(split: Split) -> Iterator[Any]:
@@ -41,37 +45,65 @@ def _constants(atom: Split) -> Iterable[Any]:
     return ()
 
 
+def members(runs: Runs) -> set[int]:
+    return {cell for i in range(0, len(runs), 2) for cell in range(runs[i], runs[i + 1])}
+
+
+def _runs(cells: Iterable[int]) -> Runs:
+    starts = set(cells)
+    return sorted(starts ^ {cell + 1 for cell in starts})
+
+
+def _both(a: Runs, b: Runs) -> Runs:
+    few, many = (a, b) if len(a) <= len(b) else (b, a)
+    edges: Runs = []
+    for start, end in zip(few[::2], few[1::2], strict=True):
+        first, last = bisect.bisect_right(many, start), bisect.bisect_left(many, end)
+        edges += [start] * (first % 2)
+        edges += many[first:last]
+        edges += [end] * (last % 2)
+    return edges
+
+
+def _in_at_least(needed: int, sets: Iterable[Runs]) -> Runs:
+    steps: dict[int, int] = collections.defaultdict(int)
+    for runs in sets:
+        for edge, step in zip(runs, itertools.cycle((1, -1))):
+            steps[edge] += step
+    edges: Runs = []
+    count = 0
+    for edge in sorted(steps):
+        count += steps[edge]
+        if (count >= needed) != len(edges) % 2:
+            edges.append(edge)
+    return edges
+
+
 class Cells:
     def __init__(self, features: Sequence[Feature], splits: Iterable[Split]) -> None:
         mentioned: dict[Subject, set[Any]] = collections.defaultdict(set)
         for atom in (atom for split in splits for atom in atoms(split)):
             mentioned[atom.feature].update(_constants(atom))
         declared: dict[Subject, Feature] = {feature.name: feature for feature in features}
-        self._bit: dict[Subject, dict[Any, int]] = {}
-        self._all: dict[Subject, int] = {}
-        self._comparable: dict[Subject, int] = {}
+        self._cell: dict[Subject, dict[Any, int]] = {}  # Of each constant.
+        self._comparable: dict[Subject, range] = {}  # Reaches to the last cell.
         for subject, constants in mentioned.items():
-            feature = declared.get(subject, Feature(""))
+            feature = declared.get(subject) or Feature("")
             values: Any = feature.levels if feature.kind is Kind.ORDERED else sorted(constants)
             values = (False, True) if feature.kind is Kind.BOOLEAN else values
-            self._bit[subject] = {value: 2 * i + 2 for i, value in enumerate(values)}
-            # As binary digits from the lowest: missing, other, then each constant and its gap.
-            digits = "1" + "1".join("01"[there] for there in _gaps(feature.kind, values))
-            self._all[subject] = int(digits[::-1], 2)
-            unordered = MISSING | _OTHER * (feature.kind is Kind.ORDERED)
-            self._comparable[subject] = self._all[subject] & ~unordered
-
-    def of(self, subject: Subject, region: Region) -> int:
-        return region.get(subject, self._all[subject])
+            *cells, end = itertools.accumulate(1 + gap for gap in _gaps(feature.kind, values))
+            self._cell[subject] = dict(zip(values, cells, strict=True))
+            self._comparable[subject] = range(1 + (feature.kind is Kind.ORDERED), end)
 
     def enter(self, split: Split, branch: int, region: Region) -> Region | None:
-        """The part of `region` that takes `branch`, or None if there is none."""
-        if isinstance(split, Case):
-            cells = self._listed(split.feature, split.groups[branch])
-            if branch == split.otherwise:
-                cells |= ~(self._listed(split.feature, _constants(split)) | MISSING)
-            return self._narrow(region, split.feature, cells | MISSING * (branch == split.missing))
+        """The sets of `region` that taking `branch` narrows, or None if no row can take it."""
         match split:
+            case Case(subject, groups, otherwise, missing):
+                negated = branch == otherwise
+                listed = groups[:branch] + groups[branch + 1 :] if negated else [groups[branch]]
+                cells = [self._cell[subject][value] for group in listed for value in group]
+                runs = _runs(cells + [MISSING] * ((branch == missing) != negated))
+                return self._narrow(region, subject, runs, negated)
             case Not(test):
                 return self.enter(test, 1 - branch, region)
             case And(tests) | Or(tests) | AtLeast(_, tests):
@@ -79,23 +111,22 @@ class Cells:
                 return self._several(
                     tests, len(tests) + 1 - needed if branch else needed, branch, region
                 )
-            case AtMost(subject, bound) | Above(subject, bound):
-                up_to = (2 << self._bit[subject][bound]) - 1
-                cells = self._comparable[subject] & (up_to if type(split) is AtMost else ~up_to)
+            case AtMost(column, bound) | Above(column, bound):
+                span, edge = self._comparable[column], self._cell[column][bound] + 1
+                runs = [span.start, edge] if type(split) is AtMost else [edge, span.stop]
+                return self._narrow(region, column, runs * (runs[0] < runs[1]), branch == 1)
             case In(subject, values):
-                cells = self._listed(subject, values)
+                runs = _runs(self._cell[subject][value] for value in values)
+                return self._narrow(region, subject, runs, branch == 1)
             case Missing(subject):
-                cells = MISSING
-            case _:
-                return region
-        return self._narrow(region, subject, ~cells if branch else cells)
+                return self._narrow(region, subject, _runs([MISSING]), branch == 1)
+        return {}
 
-    def _listed(self, subject: Subject, values: Iterable[Any]) -> int:
-        return sum(1 << self._bit[subject][value] for value in values)
-
-    def _narrow(self, region: Region, subject: Subject, cells: int) -> Region | None:
-        left = self.of(subject, region) & cells
-        return {**region, subject: left} if left else None
+    def _narrow(self, region: Region, subject: Subject, runs: Runs, negated: bool) -> Region | None:
+        if negated:
+            runs = sorted({0, self._comparable[subject].stop}.symmetric_difference(runs))
+        left = _both(region[subject], runs) if subject in region else runs
+        return {subject: left} if left else None
 
     def _several(
         self, tests: Sequence[Split], needed: int, branch: int, region: Region
@@ -103,18 +134,19 @@ class Cells:
         """Where at least `needed` of the tests take `branch`."""
         entered = (self.enter(test, branch, region) for test in tests)
         options = [option for option in entered if option is not None]
-        if len(options) < needed:
+        spare = len(options) - needed
+        if spare < 0:
             return None
-        narrowed = dict(region)
-        for subject in {subject for option in options for subject in option}:
-            counted = [-1] + [0] * needed  # The cells that are in at least 0, 1, ... options.
-            for option in options:
-                for count in range(needed, 0, -1):
-                    counted[count] |= counted[count - 1] & self.of(subject, option)
-            if not counted[-1]:
-                return None
-            narrowed[subject] = counted[-1]
-        return narrowed
+        by_subject: dict[Subject, list[Runs]] = collections.defaultdict(list)
+        for option in options:
+            for subject, runs in option.items():
+                by_subject[subject].append(runs)
+        narrowed = {
+            subject: _in_at_least(len(sets) - spare, sets)
+            for subject, sets in by_subject.items()
+            if len(sets) > spare
+        }
+        return narrowed if all(narrowed.values()) else None
 
 
 def _gaps(kind: Kind, values: Sequence[Any]) -> list[bool]:

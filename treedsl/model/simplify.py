@@ -42,10 +42,16 @@ def _reachable(root: Node | Leaf, cells: Cells) -> list[Split | Leaf]:
             continue
         regions = {i: cells.enter(node.split, i, region) for i in range(len(node.children))}
         live = {i: entered for i, entered in regions.items() if entered is not None}
-        live = live or {0: region}  # The region was too large, and in truth no row gets here.
+        live = live or {0: {}}  # The region was too large, and in truth no row gets here.
         if len(live) > 1:
             parts.append(_regroup(node.split, [[branch] for branch in live]))
-        waiting += ((node.children[branch], live[branch]) for branch in reversed(live))
+        # One child takes over the region, so that a chain over many columns copies nothing.
+        heir = min((i for i in live if isinstance(node.children[i], Node)), default=None)
+        for branch in reversed(live):
+            child = node.children[branch]
+            own = region if branch == heir else dict(region) if isinstance(child, Node) else {}
+            own.update(live[branch])
+            waiting.append((child, own))
     return parts
 
 
@@ -77,10 +83,9 @@ class _Merger:
         return self.numbers.setdefault(key, len(self.numbers))
 
     def _says(self, leaf: Leaf) -> Hashable:
-        shares: Any = leaf.weights or leaf.probabilities
-        if self.labels_only or not shares or shares.count(0.0) == len(shares) - 1:
-            return leaf.value
-        return leaf.value, tuple(np.divide(shares, np.sum(shares)) if leaf.weights else shares)
+        shares = None if self.labels_only else _shares(leaf)
+        certain = not shares or (shares.count(0.0) == len(shares) - 1 and 1.0 in shares)
+        return leaf.value if certain else (leaf.value, shares)
 
     def leaf(self, leaf: Leaf) -> _Shape:
         return _Shape(self._number(("leaf", self._says(leaf))), leaf)
@@ -133,5 +138,12 @@ class _Merger:
         if self._says(pooled) == self._says(first):
             return pooled
         # Rounding has moved the last bit of a share, and predictions matter more than counts.
-        shares = np.divide(first.weights, np.sum(first.weights)) if first.weights else None
-        return first if shares is None else Leaf(first.value, probabilities=shares)
+        return first if self.labels_only else Leaf(first.value, probabilities=_shares(first))
+
+
+def _shares(leaf: Leaf) -> tuple[float, ...] | None:
+    """A classifier's probabilities, to the bit."""
+    if leaf.weights is None:
+        return leaf.probabilities
+    weights = np.array(leaf.weights)
+    return tuple((weights / weights.sum()).tolist())

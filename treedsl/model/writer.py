@@ -116,7 +116,8 @@ class Writer:
             if value not in column.codes:
                 raise TreeDSLError(
                     f"{brief(value)} is not a level of {column.name!r}, whose levels are "
-                    f"{listing(column.codes)}"
+                    f"{listing(column.codes)}."
+                    + suggestion(str(value), (x for x in column.codes if isinstance(x, str)))
                 )
             return column.codes[value]
         number = to_float(value)

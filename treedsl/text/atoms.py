@@ -16,6 +16,7 @@ MOST_DIGITS = 1_000
 TEXT, WHOLE, NUMBER, ANY = (str,), (int,), (float, int), (float, str, int, bool)
 
 _WORDS = {"true": True, "false": False, "inf": math.inf, "+inf": math.inf, "-inf": -math.inf}
+_OTHER_QUOTES = "'`\u2018\u201c\u201e"
 _CLOCK = r"\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?"
 _TIME = re.compile(rf"\d{{4}}-\d\d-\d\d(?:[T ]{_CLOCK}(?:Z|[+-]\d\d:\d\d)?)?", re.ASCII)
 _DURATION = re.compile(
@@ -109,7 +110,8 @@ def read_atom(token: str) -> Label | None:
 def shown(item: Any) -> str:
     """A token or a form, briefly, as the user wrote it."""
     if isinstance(item, str):
-        return item if len(item) <= 60 else f"{item[:57]}..."
+        text = item if len(item) <= 60 else f"{item[:57]}..."
+        return text if text.isprintable() else ascii(text)[1:-1]
     return "()" if not item else f"({shown(item[0])} ...)" if isinstance(item[0], str) else "a list"
 
 
@@ -140,8 +142,11 @@ def value_at(form: Form, index: int, what: str, types: tuple[type, ...] = ANY) -
         raise Fault(str(error), form, index) from None
     if type(value) in types:
         return value
-    if value is None and str in types and token[0].isalpha():
-        raise Fault(f"expected {what}; got {shown(token)}. Text needs quotes", form, index)
+    if value is None and str in types and (token[0].isalpha() or token[0] in _OTHER_QUOTES):
+        fix = 'Text needs straight double quotes, as in "text"'
+        if token.lower() in ("nan", "none", "null", "missing"):
+            fix += '. To test for a missing value, write (missing "name")'
+        raise Fault(f"expected {what}; got {shown(token)}. {fix}", form, index)
     raise expected(what, form, index)
 
 

@@ -12,7 +12,7 @@ from treedsl.errors import TreeDSLError, brief
 from treedsl.strategies.learner import Learner, check_learner
 from treedsl.strategies.strategy import Combination, SettingError, Strategy
 from treedsl.text.atoms import amount, expected, head, read_atom, shown, spell
-from treedsl.text.read_header import at
+from treedsl.text.read_header import at, check_format
 from treedsl.text.syntax import Fault, Form
 from treedsl.text.vocabulary import Vocabulary, word_for
 
@@ -64,14 +64,16 @@ def print_value(value: Any, vocabulary: Vocabulary) -> str:
 
 
 def read_learner(form: Form, vocabulary: Vocabulary, nesting: int = 0) -> Learner:
+    check_format(form)
     learner = Learner()
-    for index in range(1, len(form)):
+    first = 2 if len(form) > 1 and head(form[1]) == "format" else 1
+    for index in range(first, len(form)):
         stage = read_value(form, index, vocabulary, nesting + 1)
         if callable(stage) and isinstance(form[index], str):
             stage = _apply(stage, [form[index]], [], {}, (form, index))
         with at(form, index):
             check_learner(stage, "(learner ...)", functools.partial(_call, vocabulary=vocabulary))
-            learner = learner >> stage if index > 1 else stage
+            learner = learner >> stage if index > first else stage
     return learner
 
 

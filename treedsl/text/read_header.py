@@ -9,7 +9,7 @@ from treedsl.data.schema import Classes, Feature, Numbers, Target, position_name
 from treedsl.data.values import Kind
 from treedsl.errors import TreeDSLError
 from treedsl.text.atoms import TEXT, WHOLE, check_end, expected, head, value_at
-from treedsl.text.syntax import FORMAT, Fault, Form
+from treedsl.text.syntax import FORMAT, NODES, Fault, Form
 
 HEADS = ("format", "features", "target")
 _KINDS = [kind.value for kind in Kind]
@@ -54,7 +54,7 @@ def read_header(tree: Form) -> Header:
     header, seen = Header(), set()
     for index in range(1, len(tree) - 1):
         form, word = tree[index], head(tree[index])
-        if word in ("if", "case", "leaf"):
+        if word in NODES:
             message = "this comes after the tree's root. Look for a closing bracket too many before"
             raise Fault(f"{message} it", tree, index + 1)
         if word not in HEADS:

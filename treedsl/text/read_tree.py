@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from treedsl.data.schema import Feature
+from treedsl.data.schema import Classes, Feature, Target
 from treedsl.data.values import TEMPORAL, Kind, kind_of
 from treedsl.errors import TreeDSLError
-from treedsl.model.leaves import Leaf
+from treedsl.model.leaves import Leaf, infer_target
 from treedsl.model.splits import (
     MOST_NESTED_TESTS,
     Above,
@@ -36,12 +36,12 @@ from treedsl.text.atoms import (
     value_at,
 )
 from treedsl.text.read_header import Header, at, read_header
-from treedsl.text.syntax import MOST_DEPTH, Fault, Form
+from treedsl.text.syntax import MOST_DEPTH, NODES, Fault, Form
 
-_NODES = ("if", "case", "leaf")
 _TESTS = ("<=", ">", "in", "missing", "and", "or", "not", "at-least")
 _OTHER_COMPARISONS = ("<", ">=", "=", "==", "!=")
 _LEAF_KEYWORDS = {f":{name}": name for name in ("weights", "probabilities", "weight", "spread")}
+_MOST_IMPLIED = 50_000_000
 _COLUMN = "a column's name in quotes"
 
 
@@ -49,11 +49,25 @@ def read_tree(form: Form) -> Tree:
     header = read_header(form)
     reader = _Reader(header)
     reader.read_nodes(form)
+    with at(form):
+        target = header.target or infer_target([p for p in reader.parts if isinstance(p, Leaf)])
+        _check_implied(reader.parts, target)
     try:
-        fields = flatten(reader.parts, Writer(header.features), header.target, header.by_position)
+        fields = flatten(reader.parts, Writer(header.features), target, header.by_position)
     except PartError as error:
         raise _misfit(error.cause, reader.forms[error.index], header) from None
     return Tree.of_fields(*fields)
+
+
+def _check_implied(parts: list[Split | Leaf], target: Target) -> None:
+    """A bare label stands for a probability of each class, so a short text could fill memory."""
+    if isinstance(target, Classes) and len(parts) * target.width > _MOST_IMPLIED:
+        bare = sum(isinstance(p, Leaf) and not (p.weights or p.probabilities) for p in parts)
+        if bare * target.width > _MOST_IMPLIED:
+            raise TreeDSLError(
+                f"{bare:,} leaves without weights, times {target.width:,} classes, is over the "
+                f'limit of {_MOST_IMPLIED:,}. If the leaves are quantities, add (target "y" number)'
+            )
 
 
 def _misfit(error: TreeDSLError, node: Form, header: Header) -> Fault:
@@ -62,17 +76,29 @@ def _misfit(error: TreeDSLError, node: Form, header: Header) -> Fault:
         if node[0] == "leaf" and header.target is None and len(node) > 2:
             message += ". Without a (target ...) line, the classes are the labels of the leaves"
         return Fault(message, node, 1)
-    if error.undeclared:
-        line = print_tree.feature(Feature(error.name, error.undeclared))
-        message += f" To use it, add {line} to (features ...)"
     waiting = [node[1] if node[0] == "if" else node]
     for form in waiting:
         for index, item in enumerate(form):
             if isinstance(item, list):
                 waiting.append(item)
             elif item[0] == '"' and value_at(form, index, _COLUMN) == error.name:
+                if error.undeclared:
+                    line = _declaration(Feature(error.name, error.undeclared), form)
+                    message += f" To use it, add {line} to (features ...)"
                 return Fault(message, form, index)
     return Fault(message, node, 1)
+
+
+def _declaration(feature: Feature, test: Form) -> str:
+    """The header line under which `test` would do. Only times and levels compare with text."""
+    if feature.kind is not Kind.CATEGORY or test[0] not in ("<=", ">"):
+        return print_tree.feature(feature)
+    time = read_time(value_at(test, 2, "a value"))
+    return (
+        f"(ordered {test[1]} LEAST ... GREATEST)"
+        if time is None
+        else f"({kind_of(time)} {test[1]})"
+    )
 
 
 class _Reader:
@@ -90,8 +116,8 @@ class _Reader:
             parent, index, depth = waiting.pop()
             form = parent[index] if index < len(parent) else None
             word = form[0] if type(form) is list and form else None
-            if form is None or word not in _NODES:
-                raise expected("a node: (if ...), (case ...) or (leaf ...)", parent, index, _NODES)
+            if form is None or word not in NODES:
+                raise expected("a node: (if ...), (case ...) or (leaf ...)", parent, index, NODES)
             if depth > MOST_DEPTH:
                 raise Fault(f"this is too deep. A tree can have {MOST_DEPTH:,} levels", form)
             try:

@@ -8,11 +8,14 @@ import re
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
+import attrs
+
 from treedsl.errors import ParseError
 
 FORMAT = 1
 MOST_TEXT = 1 << 30
 MOST_DEPTH = 100_000
+NODES = ("if", "case", "leaf")
 # A case takes two brackets a level, and a test or a header a few more.
 _MOST_BRACKETS = 2 * MOST_DEPTH + 200
 _CHUNK = 1 << 18
@@ -77,9 +80,25 @@ def _tokens(text: str) -> Iterator[re.Match[str]]:
     return (match for match in _TOKEN.finditer(text) if match[0][0] != ";")
 
 
+@attrs.define
+class _Open:
+    """A form whose closing bracket has not come yet."""
+
+    offset: int
+    indent: int  # Of its line.
+    word: str = ""
+    room: int = 0  # For how many more nodes.
+
+
+_ROOM = {"tree": 1, "if": 2}
+
+
 def _unclosed(text: str, source: str, count: int) -> ParseError:
-    """Later brackets close the wrong forms, so indentation tells best which one lacks its own."""
-    opened: list[tuple[int, int]] = []  # Offset, and the indentation of its line.
+    """Later brackets close the wrong forms, so the one that lacks its own has to be guessed.
+
+    It is the first to hold a node that it has no room for, or a line indented no more than its own.
+    """
+    opened: list[_Open] = []
     indent = end = 0
     suspect = None
     for match in _tokens(text):
@@ -88,14 +107,21 @@ def _unclosed(text: str, source: str, count: int) -> ParseError:
             return located(UNCLOSED_STRING, text, source, *match.span())
         if "\n" in gap or not end:
             indent = len(gap.rpartition("\n")[2].expandtabs())
-            if suspect is None and token == "(" and opened and 0 < indent <= opened[-1][1] < 64:
-                suspect = opened[-1][0]
+            if token == "(" and opened and 0 < indent <= opened[-1].indent < 64:
+                suspect = suspect or opened[-1]
+        if opened and not opened[-1].word:
+            opened[-1].word = token
+            opened[-1].room += _ROOM.get(token, 0)
+            if token in NODES and len(opened) > 1:
+                opened[-2].room -= 1
+                suspect = suspect or (opened[-2] if opened[-2].room < 0 else None)
         if token == "(":
-            opened.append((match.start(), indent))
+            is_branch = bool(opened) and opened[-1].word == "case"
+            opened.append(_Open(match.start(), indent, room=is_branch))
         elif token == ")":
             opened.pop()
         end = match.end()
-    start = opened[-1][0] if suspect is None else suspect
+    start = (suspect or opened[-1]).offset
     missing = "a closing bracket is" if count == 1 else f"{count} closing brackets are"
     return located(
         f"this bracket is never closed: {missing} missing.", text, source, start, start + 1

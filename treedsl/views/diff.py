@@ -1,5 +1,6 @@
 """The differences between two trees."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,7 +12,7 @@ from treedsl.errors import TreeDSLError
 from treedsl.model.leaves import Leaf
 from treedsl.model.nodes import Node
 from treedsl.model.predict import find_leaves
-from treedsl.model.regions import MISSING, Cells, atoms
+from treedsl.model.regions import MISSING, Cells, atoms, members
 from treedsl.model.splits import Case, Split
 from treedsl.model.tree import Tree, check_tree
 from treedsl.text import print_tree
@@ -161,12 +162,12 @@ def _align(
         return None
     cells = Cells([features[name]], (old, new))
     before, after = (
-        [(cells.enter(split, i, {}) or {}).get(name, 0) for i in range(split.n_branches)]
+        [members((cells.enter(split, i, {}) or {}).get(name, [])) for i in range(split.n_branches)]
         for split in (old, new)
     )
 
     def shared(pair: tuple[int, int]) -> int:
-        return (before[pair[0]] & after[pair[1]] & ~MISSING).bit_count()
+        return len(before[pair[0]] & after[pair[1]] - {MISSING})
 
     if len(before) == len(after) == 2:
         swapped = shared((0, 1)) + shared((1, 0)) > shared((0, 0)) + shared((1, 1))
@@ -174,31 +175,25 @@ def _align(
     else:
         pairs = _match(before, after)
     notes = ["the branches change places"] * (pairs == {0: 1, 1: 0})
-    went, goes = ([bool(c & MISSING) for c in side].index(True) for side in (before, after))
+    went, goes = ([MISSING in c for c in side].index(True) for side in (before, after))
     if pairs.get(went) != goes:
         notes.append(f"missing values of {quote(name)} change sides")
     return pairs, "; ".join(notes)
 
 
-def _match(before: list[int], after: list[int]) -> dict[int, int]:
-    """Pair each old branch with the first free new one that shares its last named value."""
-    owner = {bit: branch for branch, cells in enumerate(after) for bit in _bits(cells)}
+def _match(before: list[set[int]], after: list[set[int]]) -> dict[int, int]:
+    """Pair old branches with new ones that share cells, the most alike first."""
+    owner = {cell: branch for branch, cells in enumerate(after) for cell in cells}
+    shared = Counter((old, owner[cell]) for old, cells in enumerate(before) for cell in cells)
     pairs: dict[int, int] = {}
     taken: set[int] = set()
-    for branch, cells in enumerate(before):
-        named = [owner[bit] for bit in _bits(cells) if bit > 1 and bit % 2 == 0 and bit in owner]
-        for other in named or (owner[bit] for bit in _bits(cells) if bit in owner):
-            if other not in taken:
-                pairs[branch] = other
-                taken.add(other)
-                break
+    for old, new in sorted(
+        shared, key=lambda pair: -shared[pair] / (len(before[pair[0]]) + len(after[pair[1]]))
+    ):
+        if old not in pairs and new not in taken:
+            pairs[old] = new
+            taken.add(new)
     return pairs
-
-
-def _bits(cells: int) -> Iterator[int]:
-    while cells:
-        yield cells.bit_length() - 1
-        cells ^= 1 << cells.bit_length() - 1
 
 
 def _split(split: Split) -> str:
