@@ -23,6 +23,7 @@ from treedsl.kernels.arrays import Floats
 from treedsl.kernels.steps import UNSEEN
 
 _ARRAY_KINDS = {"b": Kind.BOOLEAN, "M": Kind.TIME, "m": Kind.DURATION}
+_COARSE_UNITS = ("Y", "M", "W", "D", "h", "m", "s")
 _HOLDS = {
     Kind.NUMBER: "numbers",
     Kind.BOOLEAN: "booleans",
@@ -86,8 +87,8 @@ def floats(raw: Raw) -> Floats:
         return np.array([*map(to_float, raw.values), np.nan]).take(raw.codes)
     if raw.dtype.kind in "mM":
         unit, _ = np.datetime_data(raw.dtype)
-        # Coarser units go through milliseconds, where a far-off date cannot overflow.
-        unit, scale = ("us", 1.0) if unit in ("us", "ns", "ps") else ("ms", 1e3)
+        # Coarser units go through seconds, where a far-off date cannot overflow.
+        unit, scale = ("s", 1e6) if unit in _COARSE_UNITS else ("us", 1.0)
         ticks = raw.astype(f"{raw.dtype.kind}8[{unit}]").view(np.int64)
         return np.where(np.isnat(raw), np.nan, ticks * scale)
     return raw.astype(np.float64, copy=False)
@@ -108,7 +109,7 @@ def may_merge(array: NDArray[Any]) -> bool:
 def refuse_merging(raw: Raw, values: Floats) -> None:
     """Values that differ must still differ as float64."""
     if isinstance(raw, Coded):
-        before = len(set(map(exact_number, raw.values)))
+        before = len(set(map(exact_number, raw.values))) + raw.merged
         after = len(set(map(to_float, raw.values)))
     elif may_merge(raw):
         present = values == values

@@ -1,7 +1,7 @@
 """Finds the columns of whatever holds a table."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -52,6 +52,11 @@ def open_table(table: Any, name: str = "X") -> Container:
         return _from_rows(table, name)
     if is_pandas(table, "DataFrame"):
         return _from_pandas(table)
+    if is_pandas(table, "Series"):
+        raise TreeDSLError(
+            f"{name} is a flat Series, so it could be one row or one column. "
+            f"Pass {name}.to_dict() for one row, or {name}.to_frame() for one column."
+        )
     if hasattr(table, "toarray"):
         raise TreeDSLError(f"{name} is a sparse matrix. Pass {name}.toarray().")
 
@@ -134,6 +139,8 @@ def _from_rows(rows: Sequence[Any], name: str) -> Container:
     if all(map(is_single, examples)):
         raise _flat(name)
     for row in examples:
+        if isinstance(row, Set):
+            raise TreeDSLError(f"a row of {name} is a set, which has no order. Use a list.")
         if is_single(row) or isinstance(row, Mapping) or not hasattr(row, "__len__"):
             raise TreeDSLError(f"the rows of {name} are ragged: one of them is {brief(row)}.")
     width = len(rows[0])

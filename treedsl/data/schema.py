@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from treedsl.data.values import Kind, Label, Value, common_kind, level, plain, typed
+from treedsl.data.values import Kind, Label, Value, common_kind, level, plain, to_float, typed
 from treedsl.errors import TreeDSLError, brief, listing
 from treedsl.kernels.arrays import frozen
 
@@ -83,6 +83,12 @@ def _as_labels(values: Any) -> tuple[Label, ...]:
             f"classes must be text, numbers or booleans; got {listing(labels, 2) or 'none'}"
         )
     if float in map(type, labels):
+        for label in labels:
+            if to_float(label) != label:
+                raise TreeDSLError(
+                    f"the class {brief(label)} is mixed with floats, but float64 cannot hold it. "
+                    "Make all the labels whole numbers, or text"
+                )
         labels = list(map(float, labels))
     return _distinct(tuple(sorted(labels)), "classes")
 

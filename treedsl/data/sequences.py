@@ -1,5 +1,6 @@
 """Reads one column of any library into a NumPy array, or into codes and their values."""
 
+import datetime as dt
 import sys
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, NamedTuple, TypeAlias
@@ -13,6 +14,7 @@ from treedsl.kernels.ranks import rank_values
 
 EXACT_WHOLE = 2**53  # float64 holds every whole number below this.
 _WORTH_DEDUPLICATING = 2_000
+_FITS_FLOAT64 = (float, np.float32, np.float16, type(None))
 
 
 class Coded(NamedTuple):
@@ -20,6 +22,7 @@ class Coded(NamedTuple):
     values: list[Any]
     categorical: bool = False  # The user declared it so, whatever the values are.
     ordered: bool = False
+    merged: bool = False  # Some values differed by less than Python's own types can hold.
 
 
 # An array holds numbers, booleans, datetime64 or timedelta64, with NaN or NaT for missing.
@@ -54,8 +57,11 @@ def read_sequence(column: Any) -> Raw:
     if is_pandas(column, "Index", "Categorical") or type(column).__module__.startswith("pandas"):
         return _from_pandas(sys.modules["pandas"].Series(column))
     if type(column).__module__.startswith("pyarrow"):
-        column = sys.modules["pyarrow"].table({"": column})[""]
+        return _from_arrow(column)
+    return _from_other(column)
 
+
+def _from_other(column: Any) -> Raw:
     import narwhals
 
     series = narwhals.from_native(column, series_only=True, pass_through=True)
@@ -80,13 +86,16 @@ def coded(raw: Raw) -> Coded:
 def _from_array(array: NDArray[Any]) -> Raw:
     if array.ndim != 1:
         raise TreeDSLError(f"expected one value for each row; got an array of shape {array.shape}")
-    if array.dtype.kind in "biufmM" and type(array) is np.ndarray:
+    if type(array) is not np.ndarray and np.ma.is_masked(array):
+        if array.dtype.kind not in "mM":
+            return _from_objects(array.tolist())
+        array = np.where(np.ma.getmaskarray(array), np.array("NaT", array.dtype), array)
+    array = np.asarray(array)
+    if array.dtype.kind == "m" and np.datetime_data(array.dtype)[0] in ("Y", "M"):
+        raise TreeDSLError("years and months have no fixed length. Give durations in days")
+    if array.dtype.kind in "biufmM":
         return array
-    if (
-        array.dtype.kind != "O"
-        or len(array) < _WORTH_DEDUPLICATING
-        or type(array) is not np.ndarray
-    ):
+    if array.dtype.kind != "O" or len(array) < _WORTH_DEDUPLICATING:
         return _from_objects(array.tolist())
     # Equal strings are mostly one object, and their addresses are far quicker to compare.
     codes, count = rank_values(np.frombuffer(array.tobytes(), np.uintp).astype(np.float64))
@@ -99,7 +108,7 @@ def _from_array(array: NDArray[Any]) -> Raw:
 def _from_objects(values: Sequence[Any]) -> Raw:
     types = set(map(type, values))
     whole = {kind for kind in types if kind is int or _is_numpy_integer(kind)}
-    if all(kind is type(None) or issubclass(kind, float | np.floating) for kind in types - whole):
+    if all(issubclass(kind, _FITS_FLOAT64) for kind in types - whole):
         try:
             numbers: Any = np.array(values, np.int64 if types == whole else np.float64)
             if types == whole or not whole or not (abs(numbers) >= EXACT_WHOLE).any():
@@ -108,6 +117,8 @@ def _from_objects(values: Sequence[Any]) -> Raw:
             pass
     if len(types) > 1:  # This must come first, since a dict would merge 1 and True.
         common_kind(value for value in values if not is_missing(value))
+    if any(issubclass(kind, dt.datetime) for kind in types):
+        values = list(map(_unambiguous, values))
     try:
         index = dict.fromkeys(values, -1)
     except TypeError:
@@ -118,6 +129,12 @@ def _from_objects(values: Sequence[Any]) -> Raw:
     return Coded(np.fromiter(map(index.__getitem__, values), np.intp, len(values)), present)
 
 
+def _unambiguous(time: Any) -> Any:
+    """Within one zone, Python takes the two hours around a clock change to be equal."""
+    repeated = getattr(time, "fold", 0) == 1 and time.tzinfo
+    return time.astimezone(dt.UTC) if repeated else time
+
+
 def _is_numpy_integer(kind: type) -> bool:
     return kind is not np.timedelta64 and issubclass(kind, np.integer)
 
@@ -126,6 +143,8 @@ def _from_pandas(series: Any) -> Raw:
     dtype = series.dtype
     if isinstance(dtype, np.dtype):
         return _from_array(series.values)
+    if hasattr(dtype, "pyarrow_dtype"):
+        return _from_arrow(series.array.__arrow_array__())
     if dtype.name == "category":
         values = series.array.categories
         if values.dtype.name.startswith("interval"):  # As made by `cut`.
@@ -146,20 +165,40 @@ def _floats(series: Any) -> Any:
     return series.to_numpy(np.float64, na_value=np.nan)
 
 
+def _from_arrow(column: Any) -> Raw:
+    arrow = sys.modules["pyarrow"]
+    column = arrow.table({"": column})[""]
+    if not arrow.types.is_dictionary(column.type):
+        return _from_other(column)
+    # Each chunk has its own dictionary, which may hold a missing value, or one value twice.
+    index: dict[Any, int] = {}
+    codes = [np.empty(0, np.intp)]
+    for chunk in column.chunks:
+        entries = [*chunk.dictionary.to_pylist(), None]
+        recode = [-1 if is_missing(x) else index.setdefault(x, len(index)) for x in entries]
+        codes.append(np.take(recode, chunk.indices.cast("int64").fill_null(-1).to_numpy()))
+    return Coded(np.concatenate(codes), list(index), True, column.type.ordered)
+
+
 def _from_narwhals(series: Any) -> Raw:
     import narwhals as nw
 
     dtype = series.dtype
+    if dtype in (nw.Int128, nw.UInt128):  # NumPy has no such types.
+        return _from_objects(series.to_list())
     if dtype.is_float() or (dtype.is_integer() and not series.null_count()):
         return _from_array(series.to_numpy())
     if dtype in (nw.String, nw.Categorical, nw.Enum):
-        ordered = dtype != nw.String and nw.is_ordered_categorical(series)
+        ordered = dtype == nw.Enum
         text = series.cast(nw.String)
-        values = (series.cat.get_categories() if ordered else text.unique().drop_nulls()).to_list()
-        numbered = text.replace_strict(
-            list(map(str, values)), list(range(len(values))), return_dtype=nw.Int32
-        )
+        values = list(dtype.categories) if ordered else text.unique().drop_nulls().to_list()
+        if not values:
+            return Coded(np.full(len(series), -1), values)
+        numbered = text.replace_strict(values, list(range(len(values))), return_dtype=nw.Int32)
         return Coded(numbered.fill_null(-1).to_numpy(), values, dtype != nw.String, ordered)
+    if dtype == nw.Time:
+        raw = coded(_from_objects(series.to_list()))
+        return raw._replace(merged=len(raw.values) < series.drop_nulls().n_unique())
     if dtype == nw.Datetime and dtype.time_zone:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     if dtype in (nw.Boolean, nw.Date, nw.Datetime, nw.Duration):

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from treedsl.data.containers import is_record
-from treedsl.data.schema import Classes
+from treedsl.data.containers import is_record, is_table
+from treedsl.data.schema import Classes, Numbers
 from treedsl.data.sequences import is_single
 from treedsl.data.targets import read_labels, read_matching, read_weights
 from treedsl.data.values import kind_of
@@ -20,7 +20,8 @@ def score(tree: Tree, X: Any, y: Any, weights: Any = None) -> float:
     leaves = find_leaves(tree, X)
     if len(leaves) == 0:
         raise TreeDSLError("X has no rows to score.")
-    y = [y] if is_record(X) and is_single(y) else y
+    if is_record(X) and (is_single(y) or _is_one_vector(tree, y)):
+        y = [y]
     shares = read_weights(weights, len(leaves))
     shares /= shares.max()
     if isinstance(tree.target, Classes):
@@ -29,6 +30,10 @@ def score(tree: Tree, X: Any, y: Any, weights: Any = None) -> float:
     truth = read_matching(y, len(leaves), tree.target).values
     kept = shares > 0
     return _r_squared(truth[kept], tree.outputs[leaves[kept]], shares[kept])
+
+
+def _is_one_vector(tree: Tree, y: Any) -> bool:
+    return isinstance(tree.target, Numbers) and tree.target.width > 1 and not is_table(y)
 
 
 def _correct(target: Classes, guesses: Ints, y: Any) -> Flags:
@@ -52,5 +57,9 @@ def _r_squared(truth: Floats, guesses: Floats, weights: Floats) -> float:
     total = np.average((shifted - np.average(shifted, 0, weights)) ** 2, 0, weights)
     residual = np.average((truth - guesses) ** 2, 0, weights)
     # A constant target scores 1 if it is hit exactly, and else 0.
-    unexplained = np.divide(residual, total, out=(residual > 0) * 1.0, where=total > 0)
+    varies = shifted.any(axis=0)
+    with np.errstate(over="ignore", divide="ignore"):
+        unexplained = np.divide(
+            residual, total, out=(residual > 0) * 1.0, where=varies & (residual > 0)
+        )
     return float(np.mean(1 - unexplained))
