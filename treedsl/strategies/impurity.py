@@ -13,7 +13,7 @@ import numpy as np
 
 from treedsl.data.values import plain, typed
 from treedsl.errors import TreeDSLError, brief
-from treedsl.kernels.arrays import Floats
+from treedsl.kernels.arrays import Floats, frozen
 from treedsl.strategies.criteria import ClassCriterion, Scorer
 from treedsl.strategies.strategy import setting
 from treedsl.strategies.tallies import Tally
@@ -100,7 +100,7 @@ class UserImpurity(ClassCriterion):
         try:
             with warnings.catch_warnings(action="ignore"):
                 # Compiled code does not check its indexing, so Python gets the first try.
-                function(sums[0].copy(), *settings)
+                function(frozen(sums[0].copy()), *settings)
                 scorer.losses(sums)
         except (NumbaError, UnsupportedBytecodeError) as error:
             raise TreeDSLError(_why_not_compiled(self, str(error))) from None
@@ -183,6 +183,8 @@ def _looks_symmetric(scorer: Scorer, totals: Floats) -> bool:
     width = len(totals)
     points = _draws(width)[1][0] * totals.max()
     expected = scorer.losses(points)
+    if not np.isfinite(expected).all():
+        return False
     packed = np.take_along_axis(points, (points == 0).argsort(axis=1, kind="stable"), axis=1)
     for part in np.array_split((points > 0).sum(axis=1).argsort(), 16):
         used = max((packed[part] > 0).sum(axis=1).max(), 2)

@@ -136,5 +136,7 @@ class MomentTally(Tally):
         totals, parts = self._add_up(rows, spans, False)
         np.sqrt(parts[1], out=parts[1])
         np.ldexp(parts, self.exponent, out=parts)
+        pure = ~totals.mixed  # Scaling may have lost a value far below the largest.
+        parts[0, pure] = self.truth[rows[spans[pure, 0]]]
         parts += 0.0  # No negative zeros.
         return Leaves(parts[0], totals.weight.copy(), parts[1])
