@@ -4,36 +4,87 @@ from treedsl.data.schema import Classes, Feature, Numbers
 from treedsl.errors import ParseError, TreeDSLError
 from treedsl.files import dump, dumps, load, loads
 from treedsl.learn.fit import fit
+from treedsl.learn.pruning import pruned, pruning_path
 from treedsl.learn.refit import refit
 from treedsl.learn.runs import Run, record
+from treedsl.learn.tuning import Tune as tune
+from treedsl.learn.validation import cross_validate
 from treedsl.model.edits import collapse, replace, subtree
+from treedsl.model.formulas import CustomLeaf, Formula, Linear, Logistic
 from treedsl.model.leaves import Leaf
 from treedsl.model.nodes import Node
 from treedsl.model.predict import predict, predict_proba
 from treedsl.model.score import score
 from treedsl.model.simplify import simplify
-from treedsl.model.splits import Above, And, AtLeast, AtMost, Case, In, Missing, Not, Or, Sum
+from treedsl.model.splits import (
+    Above,
+    And,
+    AtLeast,
+    AtMost,
+    Case,
+    CustomSplit,
+    In,
+    Missing,
+    Not,
+    Or,
+    Sum,
+)
 from treedsl.model.tree import Tree, fold
-from treedsl.recipes import cart, id3
+from treedsl.recipes import c45, cart, ctree, id3, m5, rpart
 from treedsl.strategies.categories import Multiway as multiway
 from treedsl.strategies.categories import Subsets as subsets
+from treedsl.strategies.choosers import BestGainRatio as best_gain_ratio
 from treedsl.strategies.choosers import GreatestGain as greatest_gain
+from treedsl.strategies.choosers import MostSignificant as most_significant
 from treedsl.strategies.constraints import GainAbove as gain_above
+from treedsl.strategies.constraints import MinBranchShare as min_branch_share
 from treedsl.strategies.constraints import MinLeafRows as min_leaf_rows
 from treedsl.strategies.constraints import MinLeafWeight as min_leaf_weight
+from treedsl.strategies.constraints import TwoBranchesOf as two_branches_of
+from treedsl.strategies.criteria import AbsoluteError as absolute_error
+from treedsl.strategies.criteria import ChiSquared as chi_squared
+from treedsl.strategies.criteria import Deviation as deviation
 from treedsl.strategies.criteria import Entropy as entropy
+from treedsl.strategies.criteria import GainRatio as gain_ratio
 from treedsl.strategies.criteria import Gini as gini
+from treedsl.strategies.criteria import Poisson as poisson
 from treedsl.strategies.criteria import Variance as variance
-from treedsl.strategies.impurity import impurity
-from treedsl.strategies.learner import Learner, leaves, order, require, split, stop
+from treedsl.strategies.impurity import impurity, split_score
+from treedsl.strategies.learner import (
+    Learner,
+    class_weights,
+    leaves,
+    order,
+    prune,
+    require,
+    split,
+    stop,
+)
 from treedsl.strategies.leaves import Constant as constant
+from treedsl.strategies.m_of_n import MOfN as m_of_n
+from treedsl.strategies.monotone import Monotone as monotone
+from treedsl.strategies.oblique import Oblique as oblique
 from treedsl.strategies.orders import BestFirst as best_first
 from treedsl.strategies.orders import BreadthFirst as breadth_first
 from treedsl.strategies.orders import DepthFirst as depth_first
+from treedsl.strategies.pruners import AdjustedError as adjusted_error
+from treedsl.strategies.pruners import BestSubtree as best_subtree
+from treedsl.strategies.pruners import CostComplexity as cost_complexity
+from treedsl.strategies.pruners import Pessimistic as pessimistic
+from treedsl.strategies.pruners import ReducedError as reduced_error
+from treedsl.strategies.python import finder, leaf_model, priority, stop_rule
+from treedsl.strategies.regressions import Gradients as gradients
+from treedsl.strategies.regressions import Linear as linear
+from treedsl.strategies.regressions import Logistic as logistic
+from treedsl.strategies.restrictions import OnlyColumns as only_columns
+from treedsl.strategies.restrictions import RandomColumns as random_columns
+from treedsl.strategies.restrictions import Until as until
 from treedsl.strategies.stops import FewerRowsThan as fewer_rows_than
+from treedsl.strategies.stops import ImpurityBelow as impurity_below
 from treedsl.strategies.stops import MaxDepth as max_depth
 from treedsl.strategies.stops import MaxLeaves as max_leaves
 from treedsl.strategies.stops import MaxNodes as max_nodes
+from treedsl.strategies.thresholds import RandomThresholds as random_thresholds
 from treedsl.strategies.thresholds import Thresholds as thresholds
 from treedsl.version import __version__
 from treedsl.views.diff import diff
@@ -46,10 +97,15 @@ __all__ = [
     "AtMost",
     "Case",
     "Classes",
+    "CustomLeaf",
+    "CustomSplit",
     "Feature",
+    "Formula",
     "In",
     "Leaf",
     "Learner",
+    "Linear",
+    "Logistic",
     "Missing",
     "Node",
     "Not",
@@ -61,47 +117,87 @@ __all__ = [
     "Tree",
     "TreeDSLError",
     "__version__",
+    "absolute_error",
+    "adjusted_error",
     "best_first",
+    "best_gain_ratio",
+    "best_subtree",
     "breadth_first",
+    "c45",
     "cart",
+    "chi_squared",
+    "class_weights",
     "collapse",
     "constant",
+    "cost_complexity",
+    "cross_validate",
+    "ctree",
     "depth_first",
+    "deviation",
     "diff",
     "dump",
     "dumps",
     "entropy",
     "fewer_rows_than",
+    "finder",
     "fit",
     "fold",
     "gain_above",
+    "gain_ratio",
     "gini",
+    "gradients",
     "greatest_gain",
     "id3",
     "impurity",
+    "impurity_below",
+    "leaf_model",
     "leaves",
+    "linear",
     "load",
     "loads",
+    "logistic",
+    "m5",
+    "m_of_n",
     "max_depth",
     "max_leaves",
     "max_nodes",
+    "min_branch_share",
     "min_leaf_rows",
     "min_leaf_weight",
+    "monotone",
+    "most_significant",
     "multiway",
+    "oblique",
+    "only_columns",
     "order",
+    "pessimistic",
+    "poisson",
     "predict",
     "predict_proba",
+    "priority",
+    "prune",
+    "pruned",
+    "pruning_path",
+    "random_columns",
+    "random_thresholds",
     "record",
+    "reduced_error",
     "refit",
     "replace",
     "require",
+    "rpart",
     "score",
     "simplify",
     "split",
+    "split_score",
     "stop",
+    "stop_rule",
     "subsets",
     "subtree",
     "thresholds",
+    "tune",
+    "two_branches_of",
+    "until",
     "variance",
     "verify",
 ]

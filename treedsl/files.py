@@ -30,7 +30,7 @@ def _strategies(base: type[Strategy]) -> Iterator[type[Strategy]]:
 def _built_in() -> dict[str, Any]:
     functions = [f for f in vars(recipes).values() if inspect.isfunction(f)]
     named: list[Any] = [*STAGES, *(f for f in functions if f.__module__ == recipes.__name__)]
-    return {f.__name__: f for f in named} | {s.public_name(): s for s in _strategies(Strategy)}
+    return {s.public_name(): s for s in _strategies(Strategy)} | {f.__name__: f for f in named}
 
 
 def dumps(value: Any) -> str:

@@ -2,17 +2,72 @@
 
 from treedsl.strategies.categories import Multiway as multiway
 from treedsl.strategies.categories import Subsets as subsets
+from treedsl.strategies.choosers import BestGainRatio as best_gain_ratio
+from treedsl.strategies.choosers import MostSignificant as most_significant
 from treedsl.strategies.constraints import GainAbove as gain_above
+from treedsl.strategies.constraints import MinBranchShare as min_branch_share
+from treedsl.strategies.constraints import MinLeafRows as min_leaf_rows
+from treedsl.strategies.constraints import MinLeafWeight as min_leaf_weight
+from treedsl.strategies.constraints import TwoBranchesOf as two_branches_of
+from treedsl.strategies.criteria import ChiSquared as chi_squared
 from treedsl.strategies.criteria import Criterion
+from treedsl.strategies.criteria import Deviation as deviation
 from treedsl.strategies.criteria import Entropy as entropy
 from treedsl.strategies.criteria import Gini as gini
-from treedsl.strategies.learner import Learner, require, split
+from treedsl.strategies.learner import Learner, leaves, prune, require, split, stop
+from treedsl.strategies.pruners import AdjustedError as adjusted_error
+from treedsl.strategies.pruners import CostComplexity as cost_complexity
+from treedsl.strategies.pruners import Pessimistic as pessimistic
+from treedsl.strategies.regressions import Linear as linear
+from treedsl.strategies.stops import FewerRowsThan as fewer_rows_than
+from treedsl.strategies.stops import ImpurityBelow as impurity_below
+from treedsl.strategies.stops import MaxDepth as max_depth
 from treedsl.strategies.thresholds import Thresholds as thresholds
 
 
 def cart(*, by: Criterion = gini()) -> Learner:
     """Two-way splits until each node is pure or cannot be split (Breiman et al., 1984)."""
     return split(thresholds() | subsets(), by=by)
+
+
+def c45(*, confidence: float | None = 0.25, min_weight: float = 2) -> Learner:
+    """C4.5, as Weka's J48 has it (Quinlan, 1993). A `confidence` of None leaves it unpruned."""
+    grown = (
+        split(multiway() | thresholds(), by=entropy(), choose=best_gain_ratio())
+        >> require(two_branches_of(min_weight))
+        >> prune(cost_complexity(0, cost="errors"))
+    )
+    return grown if confidence is None else grown >> prune(pessimistic(confidence))
+
+
+def rpart(*, by: Criterion = gini(), cp: float = 0.01) -> Learner:
+    """R's rpart with its default controls (Therneau and Atkinson, 1997)."""
+    return (
+        cart(by=by)
+        >> require(min_leaf_rows(7))
+        >> stop(fewer_rows_than(20) | max_depth(30))
+        >> prune(cost_complexity(cp, cost="errors", relative=True, exact=False))
+    )
+
+
+def ctree(*, by: Criterion = chi_squared(), alpha: float = 0.05) -> Learner:
+    """Conditional inference trees, as in R's partykit. To regress, pass `by=variance()`."""
+    return (
+        split(thresholds() | subsets(), by=by, choose=most_significant(alpha))
+        >> require(min_leaf_weight(7) & min_branch_share(0.01))
+        >> stop(fewer_rows_than(20))
+    )
+
+
+def m5() -> Learner:
+    """A model tree with smoothed linear leaves (Quinlan, 1992; Wang and Witten, 1997)."""
+    return (
+        cart(by=deviation())
+        >> require(min_leaf_rows(4))
+        >> stop(impurity_below(0.05))
+        >> leaves(linear(smoothing=15))
+        >> prune(adjusted_error())
+    )
 
 
 def id3(*, by: Criterion = entropy(), numbers: bool = False) -> Learner:

@@ -94,6 +94,27 @@ def floats(raw: Raw) -> Floats:
     return raw.astype(np.float64, copy=False)
 
 
+def decode(feature: Feature, values: Floats) -> NDArray[Any]:
+    """A column as plain Python code expects it: floats, NumPy times, or objects with None."""
+    if feature.kind is Kind.NUMBER:
+        return values
+    gaps = np.isnan(values)
+    whole = np.where(gaps, -1, values).astype(np.int64)
+    if feature.kind in TEMPORAL:
+        whole[gaps] = np.iinfo(np.int64).min  # NaT.
+        return whole.view("M8[us]" if feature.kind is Kind.TIME else "m8[us]")
+    levels = (False, True) if feature.kind is Kind.BOOLEAN else feature.levels
+    return np.array([*levels, None], object)[whole]
+
+
+def spell(raw: Raw, feature: Feature) -> NDArray[Any]:
+    """As `decode`, for new data, whose levels the model may not know."""
+    if feature.kind is Kind.ANY:
+        return decode(*describe(feature.name, raw))
+    raw = coded(raw)
+    return np.asarray(np.array([*map(level, raw.values), None], object)[raw.codes])
+
+
 def _codes(raw: Coded, feature: Feature) -> Floats:
     index = {value: code for code, value in enumerate(feature.levels)}
     table = [index.get(level(value), UNSEEN) for value in raw.values]

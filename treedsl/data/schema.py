@@ -68,6 +68,10 @@ class Schema:
         return tuple(feature.name for feature in self.features)
 
     @functools.cached_property
+    def places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.names)}
+
+    @functools.cached_property
     def kinds(self) -> frozenset[Kind]:
         return frozenset(feature.kind for feature in self.features)
 

@@ -1,17 +1,18 @@
 """A table of float64 columns that kernels read where they lie."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
-from treedsl.data.columns import conform, describe, may_merge
+from treedsl.data.columns import conform, decode, describe, may_merge, spell
 from treedsl.data.containers import Container, blaming, is_record, open_table
 from treedsl.data.schema import Feature, Schema, position_names
-from treedsl.data.sequences import read_sequence
-from treedsl.data.values import Kind
+from treedsl.data.sequences import Coded, read_sequence
+from treedsl.data.values import CODED, Kind
 from treedsl.errors import TreeDSLError, listing, suggestion
 from treedsl.kernels.arrays import Floats, Ints
 
@@ -25,6 +26,7 @@ class Table:
     n_rows: int
     columns: Sequence[Floats] | Floats  # These keep alive the memory that `layout` points to.
     layout: Ints  # [column, 2]: address and stride
+    spelt: dict[int, NDArray[Any]] = attrs.Factory(dict)  # Columns for which codes will not do.
 
     @classmethod
     def of_columns(cls, schema: Schema, n_rows: int, columns: Sequence[Floats]) -> "Table":
@@ -38,6 +40,30 @@ class Table:
         layout[:, 0] = np.arange(len(layout)) * matrix.strides[1] + matrix.ctypes.data
         layout[:, 1] = matrix.strides[0]
         return cls(schema, len(matrix), matrix.T, layout)
+
+
+class Rows(Mapping[str, NDArray[Any]]):
+    """Some rows of a table by column name, for users' own code. Each column is a fresh copy."""
+
+    def __init__(
+        self, table: Table, rows: NDArray[Any], names: Iterable[str] | None = None
+    ) -> None:
+        self._table, self._rows = table, rows
+        self._names = table.schema.places if names is None else dict.fromkeys(names)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if name not in self._names:
+            raise KeyError(f"{name!r} is not among the columns {listing(self._names)}")
+        table, j = self._table, self._table.schema.places[name]
+        if j in table.spelt:
+            return table.spelt[j].take(self._rows)
+        return decode(table.schema.features[j], table.columns[j][self._rows])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
 
 
 def read_table(X: Any) -> Table:
@@ -66,8 +92,11 @@ def _numeric_schema(width: int) -> Schema:
     return Schema(tuple(map(Feature, position_names(width))), by_position=True)
 
 
-def read_like(schema: Schema, used: Sequence[int], X: Any) -> Table:
-    """Read the `used` columns of new data as a model's schema describes them."""
+def read_like(schema: Schema, used: Sequence[int], X: Any, spelt: Iterable[int] = ()) -> Table:
+    """Read the `used` columns of new data as a model's schema describes them.
+
+    Those in `spelt` will be shown to users' own code, so they keep their unseen levels.
+    """
     found = open_table(X)
     if found.names is None:
         _check_positions(schema, used, found)
@@ -85,7 +114,21 @@ def read_like(schema: Schema, used: Sequence[int], X: Any) -> Table:
         feature = schema.features[j]
         with blaming(f"column {feature.name!r}"):
             columns[j] = conform(read_sequence(found.column(places[feature.name])), feature)
-    return Table.of_columns(schema, found.n_rows, columns)
+    table = Table.of_columns(schema, found.n_rows, columns)
+    for j in spelt:
+        if (feature := schema.features[j]).kind in CODED or feature.kind is Kind.ANY:
+            table.spelt[j] = spell(read_sequence(found.column(places[feature.name])), feature)
+    return table
+
+
+def recoded(table: Table, schema: Schema) -> Table:
+    """A training table in the terms of a model fitted to it, which knows fewer levels."""
+    columns, spelt = list(table.columns), {}
+    for j, (own, known) in enumerate(zip(table.schema.features, schema.features, strict=True)):
+        if own.kind is Kind.CATEGORY:
+            raw = Coded(np.nan_to_num(columns[j], nan=-1).astype(np.intp), list(own.levels))
+            columns[j], spelt[j] = conform(raw, known), spell(raw, known)
+    return attrs.evolve(Table.of_columns(schema, table.n_rows, columns), spelt=spelt)
 
 
 def _unused(n_rows: int) -> Floats:

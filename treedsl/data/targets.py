@@ -1,5 +1,6 @@
 """Reads what is to be predicted, and the weight of each row."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -33,6 +34,22 @@ class Labels:
 class Responses:
     target: Numbers
     values: Floats  # [row, part]
+
+
+@attrs.define(eq=False, slots=False)
+class Targets:
+    """`y`, read in whichever way a criterion asks for, once."""
+
+    y: Any
+    n_rows: int
+
+    @functools.cached_property
+    def labels(self) -> Labels:
+        return read_labels(self.y, self.n_rows)
+
+    @functools.cached_property
+    def responses(self) -> Responses:
+        return read_responses(self.y, self.n_rows)
 
 
 def _columns(y: Any, n_rows: int) -> tuple[tuple[str, ...] | None, list[Raw]]:

@@ -1,5 +1,6 @@
 """The array types that kernels take. Each is C-contiguous, so that a kernel compiles once."""
 
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,4 +27,13 @@ def frozen(array: NDArray[Any]) -> NDArray[Any]:
 def ranges(starts: Ints, lengths: Ints) -> Ints:
     """`arange(start, start + length)` for each pair, joined."""
     ends = lengths.cumsum()
-    return np.arange(ends[-1] if len(ends) else 0) + (starts - ends + lengths).repeat(lengths)
+    return np.asarray(
+        np.arange(ends[-1] if len(ends) else 0) + (starts - ends + lengths).repeat(lengths)
+    )
+
+
+def groups(keys: Ints) -> Iterator[tuple[int, Ints]]:
+    """Each key that occurs, with its places."""
+    order = keys.argsort(kind="stable")
+    distinct, starts = np.unique(keys[order], return_index=True)
+    return zip(distinct.tolist(), np.split(order, starts[1:]), strict=False)

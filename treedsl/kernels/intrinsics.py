@@ -13,6 +13,11 @@ def floats_at(address: int, count: int) -> Floats:
     raise TypeError("floats_at exists only in compiled code")
 
 
+def table_at(address: int, rows: int, columns: int) -> Floats:
+    """A read-only view of memory, row by row."""
+    raise TypeError("table_at exists only in compiled code")
+
+
 def count_above(keys: Codes, count: int, key: int) -> int:
     """How many of the first `count` keys exceed `key`. All LANES keys must be readable.
 
@@ -33,7 +38,10 @@ def compiled() -> dict[Any, Any]:
     view = numba.types.Array(numba.float64, 1, "C", readonly=True)
 
     def type_floats_at(_context: Any, _address: Any, _count: Any) -> Any:
-        return view(numba.intp, numba.intp), _emit_floats_at
+        return view(numba.intp, numba.intp), _emit_view
+
+    def type_table_at(_context: Any, _address: Any, _rows: Any, _columns: Any) -> Any:
+        return view.copy(ndim=2)(numba.intp, numba.intp, numba.intp), _emit_view
 
     def type_count_above(_context: Any, keys: Any, _count: Any, _key: Any) -> Any:
         return numba.uint32(keys, numba.uint64, numba.uint32), _emit_count_above
@@ -41,7 +49,12 @@ def compiled() -> dict[Any, Any]:
     def type_prefetch(_context: Any, _address: Any) -> Any:
         return numba.void(numba.intp), _emit_prefetch
 
-    typers = {floats_at: type_floats_at, count_above: type_count_above, prefetch: type_prefetch}
+    typers = {
+        floats_at: type_floats_at,
+        table_at: type_table_at,
+        count_above: type_count_above,
+        prefetch: type_prefetch,
+    }
     return {stub: numba.extending.intrinsic(typer) for stub, typer in typers.items()}
 
 
@@ -55,12 +68,13 @@ def _emit_prefetch(context: Any, builder: Any, _signature: Any, args: Any) -> An
     return context.get_dummy_value()
 
 
-def _emit_floats_at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    address, count = args
+def _emit_view(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    address, *shape = args
     view = context.make_array(signature.return_type)(context, builder)
-    data, size = builder.inttoptr(address, view.data.type), count.type(8)
+    data, size = builder.inttoptr(address, view.data.type), address.type(8)
+    strides = [builder.mul(length, size) for length in shape[1:]] + [size]
     context.populate_array(
-        view, data=data, shape=[count], strides=[size], itemsize=size, meminfo=None
+        view, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None
     )
     return view._getvalue()
 

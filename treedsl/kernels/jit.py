@@ -108,6 +108,7 @@ class _Copier:
         for name in function.__code__.co_names:
             bound = ours and name in self.bindings
             value = self.bindings[name] if bound else names.get(name)
+            value = value.function if isinstance(value, Kernel) else value
             if isinstance(value, FunctionType) and (
                 bound or _is_ours(value) or value.__module__ == function.__module__
             ):

@@ -1,5 +1,6 @@
 """Sums a node's rows by the level of one column, and scores a branch for each level."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,19 @@ import numpy as np
 from treedsl.kernels import steps as ops
 from treedsl.kernels.arrays import Codes, Flags, Floats, Ints, signed, unsigned
 from treedsl.kernels.jit import cell
-from treedsl.kernels.scan import TIE, Batch, Settings, add_row, allows, weigh, width_of
+from treedsl.kernels.scan import (
+    EVERY,
+    PAIR,
+    SCORED,
+    TIE,
+    Batch,
+    Settings,
+    add_row,
+    in_bounds,
+    score_of,
+    weigh,
+    width_of,
+)
 from treedsl.kernels.sorting import sort_by
 from treedsl.kernels.steps import put
 
@@ -21,6 +34,7 @@ class Levels(NamedTuple):
     present: Codes  # [level]: its rank, ascending, so that missing comes last
     keys: Floats  # [level]: for sorting
     order: Ints  # [level]
+    table: Floats  # [level, sum]: for a score of the whole split
 
 
 def scratch(most_levels: int, width: int) -> Levels:
@@ -32,6 +46,7 @@ def scratch(most_levels: int, width: int) -> Levels:
         np.empty(size, np.uint32),
         np.empty(size),
         np.empty(size, np.int64),
+        np.empty((size, width)),
     )
 
 
@@ -81,11 +96,13 @@ def multiway(
     columns: Ints,
     wanted: Flags,
     gains: Floats,
+    balances: Floats,
     layout: Ints,
     out: Floats,
     programs: Ints,
 ) -> int:
-    """Fill `gains` [column, node]. Given room in `out`, also write each wanted pair's program.
+    """Fill `gains` [column, node]. Given room, also fill `balances`, the entropy of the branches'
+    weights in bits, and write each wanted pair's program to `out`.
 
     A row of `programs` is the program's first and last step, and its number of branches.
     """
@@ -96,17 +113,29 @@ def multiway(
             if not wanted[j, node]:
                 continue
             count = tabulate(batch, levels, columns[j], node)
-            cost, allowed = 0.0, count > 1
+            cost = total = nats = 0.0
+            allowed, large = True, 0
             heaviest, most = 0, 0.0
             for level in range(count):
                 rank = levels.present[level]
                 weight, loss = weigh(levels.sums[rank], batch.sums.shape[1], settings)
                 cost += loss + loss * 0.0  # An infinite loss must not pass for a poor split.
-                allowed &= allows(batch, levels.counts[rank], weight)
+                allowed &= levels.counts[rank] >= batch.min_rows
+                allowed &= weight >= batch.least[EVERY, node]
+                allowed &= in_bounds(batch, node, levels.sums[rank])
+                large += weight >= batch.least[PAIR, node]
+                total += weight
+                if len(balances) and weight > 0.0:
+                    nats -= weight * math.log(weight)
+                for k in range(levels.table.shape[1] if SCORED else 0):
+                    levels.table[level, k] = levels.sums[rank, k]
                 if weight > most * (1 + TIE):
                     heaviest, most = level, weight
-            if allowed:
-                gains[j, node] = batch.loss[node] - cost
+            if allowed and large > 1:
+                score = score_of(levels.table, count, settings)
+                gains[j, node] = batch.loss[node] - cost + total * (score + score * 0.0)
+            if len(balances):
+                balances[j, node] = (nats / total + math.log(total)) / math.log(2.0)
             if len(out):
                 gaps = levels.present[count - 1] == batch.distinct[columns[j]]
                 programs[node, 0] = at

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from treedsl.kernels import impurities
 from treedsl.kernels.arrays import Codes, Floats, Ints, code, signed, unsigned
-from treedsl.kernels.intrinsics import floats_at
+from treedsl.kernels.intrinsics import floats_at, table_at
 
 # Losses that differ by less than this share of the node's loss are tied.
 TIE = 1e-12
@@ -16,9 +16,18 @@ TIE = 1e-12
 # These names are bound anew for each criterion when a scan is compiled.
 impurity: Any = impurities.gini
 weight_of: Any = impurities.weight_of_classes
+score: Any = None  # Of a whole split, if the criterion is not an impurity.
+SCORED = False
 WIDTH = 0  # The number of sums, where that is worth compiling in; else 0.
 INDEXED = True  # Whether a row adds one amount to the sum in its slot, or an amount to every sum.
 SHARES = True  # Whether the sums are class weights.
+
+# Limits on weight hold for every branch, for at least two, or for both of a two-way split.
+EVERY, PAIR, TWO_WAY = range(3)
+
+# Which candidates must be exact: the first of a node's best, all that tie for best, or each
+# column's best.
+FIRST_BEST, ALL_BEST, EVERY_BEST = range(3)
 
 Settings: TypeAlias = tuple[Any, ...]
 
@@ -35,7 +44,9 @@ class Batch(NamedTuple):
     sums: Floats  # [node, sum]
     loss: Floats  # [node]
     min_rows: int
-    min_weight: float
+    least: Floats  # [EVERY ... TWO_WAY, node]: the least weight of a branch
+    bounds: Floats  # [node, 2]: where its branches' means must lie; empty if anywhere
+    directions: Ints  # [column]: 1 or -1 if the mean must rise or fall along it
     concave: bool  # Whether the loss is known to be concave in the sums, and never negative.
     symmetric: bool  # Whether it is known to ignore absent classes, and which class is which.
 
@@ -100,22 +111,64 @@ def weigh(sums: Floats, width: int, settings: Settings) -> tuple[float, float]:
 
 
 def weigh_sides(
-    side: Floats, total: Floats, rest: Floats, settings: Settings
+    side: Floats, total: Floats, pair: Floats, settings: Settings
 ) -> tuple[float, float, float]:
-    """The losses of one side of a node and of the rest of it, and the lesser of their weights."""
+    """The losses of one side of a node and of the rest of it, and the lesser of their weights.
+
+    The sums of the rest are left in `pair[0]`.
+    """
+    rest = pair[0]
     for k in range(width_of(total)):
         left = total[k] - side[k]
         rest[k] = 0.0 if SHARES and left < 0.0 else left
     side_weight, side_loss = weigh(side, len(total), settings)
     rest_weight, rest_loss = weigh(rest, len(total), settings)
-    return side_loss, rest_loss, side_weight if side_weight < rest_weight else rest_weight
+    lesser = side_weight if side_weight < rest_weight else rest_weight
+    if SCORED and lesser > 0.0:
+        for k in range(width_of(total)):
+            pair[1, k] = side[k]
+        side_loss -= (side_weight + rest_weight) * score_of(pair, 2, settings)
+    return side_loss, rest_loss, lesser
 
 
-def allows(batch: Batch, rows: int, weight: float) -> bool:
-    """Whether a branch is large enough."""
-    return (rows >= batch.min_rows) & (weight >= batch.min_weight)
+def score_of(branches: Floats, count: int, settings: Settings) -> Any:
+    if SCORED:
+        table = table_at(signed(branches.ctypes.data), count, width_of(branches[0]))
+        return score(table, *settings)
+    return 0.0
+
+
+def mean_of(sums: Floats) -> Any:
+    """The share of the second of two classes, or the mean of a single target."""
+    return sums[1] / (sums[0] + sums[1]) if SHARES else sums[2] / sums[0]
+
+
+def in_bounds(batch: Batch, node: int, sums: Floats) -> bool:
+    if len(batch.bounds) == 0:
+        return True
+    return bool(batch.bounds[node, 0] <= mean_of(sums) <= batch.bounds[node, 1])
+
+
+def allows(
+    batch: Batch, node: int, side: Floats, rest: Floats, rows: int, lesser: float, direction: int
+) -> bool:
+    """Whether a two-way split with `rows` rows on its high `side` meets the constraints."""
+    others = batch.spans[node, 1] - batch.spans[node, 0] - rows
+    if min(rows, others) < batch.min_rows or lesser < batch.least[TWO_WAY, node]:
+        return False
+    return len(batch.bounds) == 0 or bool(
+        in_bounds(batch, node, side)
+        & in_bounds(batch, node, rest)
+        & (direction * (mean_of(side) - mean_of(rest)) >= 0)
+    )
 
 
 def losses(sums: Floats, settings: Settings, out: Floats) -> None:
     for node in range(len(sums)):
         out[node] = weigh(sums[node], sums.shape[1], settings)[1]
+
+
+def try_out(sums: Floats, pair: Floats, settings: Settings) -> float:
+    """Use every part of a criterion once, so that any that cannot compile says so."""
+    side, rest, _ = weigh_sides(sums, sums, pair, settings)
+    return side + rest

@@ -12,6 +12,7 @@ value and connectives pop theirs. Categories appear as codes, with UNSEEN for an
     ALL, ANY, ...     count, the number of them that must be true
     CASE              column, count     then `count` VALUE steps: branch, value; and OTHERWISE:
                                         the branch of other values, that of missing ones
+    CUSTOM            number            a split that only Python can run
 """
 
 import numpy as np
@@ -21,7 +22,7 @@ from treedsl.kernels.jit import Kernel, cell
 
 OP, ARG, NUMBER = range(3)
 AT_MOST, ABOVE, LEVEL_AT_MOST, MISSING, IN, CASE, TERM = range(7)  # These name a column.
-VALUE, OTHERWISE, SUM_AT_MOST, SUM_ABOVE, NOT, ALL, ANY, AT_LEAST = range(7, 15)
+VALUE, OTHERWISE, SUM_AT_MOST, SUM_ABOVE, NOT, ALL, ANY, AT_LEAST, CUSTOM = range(7, 16)
 UNSEEN = -1.0
 
 
@@ -91,6 +92,37 @@ def _find(steps: Floats, first: int, count: int, value: float) -> int:
     return first if steps[unsigned(first), NUMBER] == value else -1
 
 
+def assign(
+    steps: Floats, at: int, end: int, layout: Ints, rows: Codes, stack: Flags, taken: Codes
+) -> None:
+    """Fill `taken` with the branch of each of `rows`."""
+    if end == at + 1 and steps[at, OP] <= ABOVE:
+        # The commonest split gets a loop tight enough for its reads from memory to overlap.
+        column, (low, high) = signed(steps[at, ARG]), interval(steps, at)
+        for i in range(len(rows)):
+            value = cell(layout, column, signed(rows[i]))
+            taken[i] = 1 - ((low <= value) & (value <= high))
+    elif steps[at, OP] != CUSTOM:
+        for i in range(len(rows)):
+            taken[i] = branch(steps, at, end, layout, signed(rows[i]), stack)
+
+
+@Kernel
+def route(
+    steps: Floats,
+    programs: Ints,
+    layout: Ints,
+    spans: Ints,
+    rows: Codes,
+    stack: Flags,
+    taken: Codes,
+) -> None:
+    """Fill `taken` with the branch of the row at each place, and move nothing."""
+    for node in range(len(spans)):
+        start, at, end = spans[node, 0], programs[node, 0], programs[node, 1]
+        assign(steps, at, end, layout, rows[start : spans[node, 1]], stack, taken[start:])
+
+
 @Kernel
 def partition(
     steps: Floats,
@@ -103,23 +135,18 @@ def partition(
     stack: Flags,
     children: Ints,
 ) -> None:
-    """Reorder each node's rows by branch, stably, and fill in the spans of its children."""
+    """Reorder each node's rows by branch, stably, and fill in the spans of its children.
+
+    `spare[1]` gets the branch of the row at each place. For a CUSTOM split it must have it already.
+    """
     first_child = 0
     for node in range(len(spans)):
         start, count = spans[node, 0], branches[node]
-        members, copy, taken = rows[start : spans[node, 1]], spare[0], spare[1]
+        members, copy, taken = rows[start : spans[node, 1]], spare[0], spare[1, start:]
         below = children[first_child : first_child + count]
         first_child += count
         at, end = programs[node, 0], programs[node, 1]
-        if end == at + 1 and steps[at, OP] <= ABOVE:
-            # The commonest split gets a loop tight enough for its reads from memory to overlap.
-            column, (low, high) = signed(steps[at, ARG]), interval(steps, at)
-            for i in range(len(members)):
-                value = cell(layout, column, signed(members[i]))
-                taken[i] = 1 - ((low <= value) & (value <= high))
-        else:
-            for i in range(len(members)):
-                taken[i] = branch(steps, at, end, layout, signed(members[i]), stack)
+        assign(steps, at, end, layout, members, stack, taken)
         if count == 2:
             passed = failed = 0
             for i in range(len(members)):

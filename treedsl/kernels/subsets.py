@@ -17,6 +17,7 @@ from treedsl.kernels.levels import Levels, clear, tabulate, value_of
 from treedsl.kernels.scan import (
     SHARES,
     TIE,
+    TWO_WAY,
     Batch,
     Settings,
     allows,
@@ -36,7 +37,7 @@ class Scratch(NamedTuple):
     inside: Flags  # [level]: the best subset so far
     sums: Floats  # [subset, sum]
     sizes: Ints  # [subset]
-    spare: Floats  # [2, sum]
+    spare: Floats  # [3, sum]
     exhaustive: int  # Up to this many levels, every subset can be tried.
 
 
@@ -47,7 +48,7 @@ def scratch(most_levels: int, width: int, exhaustive: int) -> Scratch:
         np.empty(most_levels + 1, np.bool_),
         np.empty((subsets, width)),
         np.empty(subsets, np.int64),
-        np.empty((2, width)),
+        np.empty((3, width)),
         exhaustive,
     )
 
@@ -59,11 +60,12 @@ def subsets(
     columns: Ints,
     wanted: Flags,
     gains: Floats,
+    _balances: Floats,
     layout: Ints,
     out: Floats,
     programs: Ints,
 ) -> int:
-    """The counterpart of `levels.multiway`, with the same arguments."""
+    """The counterpart of `levels.multiway`, with the same arguments but no balances."""
     at = 0
     for j in range(len(columns)):
         for node in range(len(batch.spans)):
@@ -86,12 +88,14 @@ def _best(
     batch: Batch, settings: Settings, work: Scratch, node: int, count: int, gaps: bool
 ) -> float:
     one_mean = width_of(batch.sums[node]) == (2 if SHARES else 3)
-    free = batch.min_rows <= 1 and batch.min_weight <= 0
+    free = batch.min_rows <= 1 and batch.least[TWO_WAY, node] <= 0 and len(batch.bounds) == 0
     sorting_is_exact = one_mean and free and batch.concave
-    if count <= 3 or (not sorting_is_exact and count - gaps <= work.exhaustive):
+    if count <= min(3, work.exhaustive + 2) or (
+        not sorting_is_exact and count - gaps <= work.exhaustive
+    ):
         return _try_all(batch, settings, work, node, count)
     best = _try_prefixes(batch, settings, work, node, count, one_mean)
-    if sorting_is_exact or not best < np.inf:
+    if sorting_is_exact or not best < np.inf or (one_mean and work.exhaustive == 0):
         return best
     return _move_levels(batch, settings, work, node, count, best)
 
@@ -100,10 +104,11 @@ def _cost(
     batch: Batch, settings: Settings, work: Scratch, node: int, side: Floats, rows: int
 ) -> float:
     """Infinite if the split is not allowed, and NaN if the criterion gave no number."""
-    inside, outside, weight = weigh_sides(side, batch.sums[node], work.spare[0], settings)
-    others = batch.spans[node, 1] - batch.spans[node, 0] - rows
+    inside, outside, weight = weigh_sides(side, batch.sums[node], work.spare, settings)
     cost = inside + outside
-    return cost * 0.0 + (cost if allows(batch, min(rows, others), weight) else np.inf)
+    return cost * 0.0 + (
+        cost if allows(batch, node, side, work.spare[0], rows, weight, 0) else np.inf
+    )
 
 
 def _beats(cost: float, best: float, batch: Batch, node: int) -> bool:
@@ -144,7 +149,7 @@ def _empty(work: Scratch) -> None:
 def _try_prefixes(
     batch: Batch, settings: Settings, work: Scratch, node: int, count: int, one_mean: bool
 ) -> float:
-    levels, side, claims = work.levels, work.sums[0], work.spare[1]
+    levels, side, claims = work.levels, work.sums[0], work.spare[2]
     # The heaviest classes, or the first targets, each give an order.
     for k in range(len(claims)):
         claims[k] = batch.sums[node, k] if SHARES else (k >= 2) / (k + 1)
@@ -158,7 +163,7 @@ def _try_prefixes(
         claims[lead] = 0.0
         for level in range(count):
             sums = levels.sums[levels.present[level]]
-            levels.keys[level] = sums[lead] / weight_of(sums)
+            levels.keys[level] = sums[lead] / (weight_of(sums) if SHARES else sums[0])
         sort_by(levels.keys, levels.order, count)
         _empty(work)
         rows = length = 0

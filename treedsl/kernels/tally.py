@@ -123,3 +123,22 @@ def tally_moments(
             sums[node, 1] += squared
             sums[node, 2 + k] = linear
         mixed[node] = differs
+
+
+@Kernel
+def tally_vectors(
+    rows: Codes, spans: Ints, table: Floats, snaps: Flags, amounts: Floats, sums: Floats
+) -> None:
+    """A row adds its line of `table`. Sums marked in `snaps`, never negative, are made exact."""
+    for node in range(len(spans)):
+        start, end = spans[node, 0], spans[node, 1]
+        members, amount = rows[start:end], amounts[start:end]
+        for k in range(table.shape[1]):
+            whole = total = 0.0
+            for i in range(len(members)):
+                amount[i, k] = table[members[i], k]
+                whole += amount[i, k]
+            for i in range(len(members) if snaps[k] else 0):
+                amount[i, k] = _snap(amount[i, k], whole) if amount[i, k] > 0.0 else 0.0
+                total += amount[i, k]
+            sums[node, k] = total if snaps[k] else whole

@@ -17,6 +17,8 @@ import numpy as np
 from treedsl.kernels.arrays import Codes, Flags, Floats, Ints, code, unsigned
 from treedsl.kernels.intrinsics import LANES, count_above
 from treedsl.kernels.scan import (
+    EVERY_BEST,
+    FIRST_BEST,
     SHARES,
     TIE,
     WIDTH,
@@ -48,7 +50,7 @@ class Scratch(NamedTuple):
     waiting: Ints  # [stretch, 3]: its first and last row, and the number of rows above it
     waiting_above: Floats  # [stretch, sum]
     waiting_losses: Floats  # [stretch, 2]: of the rows above it, and its bound
-    spare: Floats  # [2, sum]
+    spare: Floats  # [3, sum]
 
 
 _KEY, _PLACE, _BIN, _SPARE_KEY, _SPARE_PLACE = range(5)
@@ -65,7 +67,7 @@ def scratch(n_rows: int, width: int) -> Scratch:
         np.empty((_MOST_WAITING, 3), np.int64),
         np.empty((_MOST_WAITING, width)),
         np.empty((_MOST_WAITING, 2)),
-        np.empty((2, width)),
+        np.empty((3, width)),
     )
 
 
@@ -75,6 +77,7 @@ def search(
     work: Scratch,
     columns: Ints,
     wanted: Flags,
+    need: int,
     to_beat: Floats,
     floors: Floats,
     gains: Floats,
@@ -83,22 +86,25 @@ def search(
     """Fill `gains` and `cuts`, each [column, node]. Ranks from the cut up go to the high side.
 
     A cut is stored negated when missing values go low. `to_beat` holds each node's least cost so
-    far, shared by all columns and threads: a column that cannot come near it gets no exact answer.
+    far, shared by all columns and threads: unless all are needed, a column that cannot come near it
+    gets no exact answer.
     """
     for node in range(len(floors)):
-        floors[node] = _floor(batch, settings, work, node, len(columns))
+        floors[node] = _floor(batch, settings, work, node, len(columns) * (need == FIRST_BEST))
     for j in range(len(columns)):
         ranks, missing = batch.codes[columns[j]], batch.distinct[columns[j]]
         for node in range(len(batch.spans)):
             best, best_cut = np.inf, 0
             gaps = 0
+            limit = np.inf if need == EVERY_BEST else to_beat[node]
             for missing_low in range(2 * (wanted[j, node] and floors[node] < np.inf)):
                 kept, gaps = _gather(batch, work, node, ranks, missing, missing_low)
                 if kept == 0:
                     break
                 cost, cut = _best_cut(
-                    batch, settings, work, node, kept, gaps * missing_low, to_beat
+                    batch, settings, work, node, columns[j], kept, gaps * missing_low, limit
                 )
+                limit = min(limit, cost)
                 if gaps:
                     cut = _least_from(cut, ranks, batch, node)
                 margin = TIE * abs(batch.loss[node])
@@ -108,6 +114,8 @@ def search(
                     break
             gains[j, node] = batch.loss[node] - best
             cuts[j, node] = best_cut
+            if best < to_beat[node]:
+                to_beat[node] = best
             if best <= floors[node]:
                 floors[node] = np.inf
 
@@ -115,7 +123,7 @@ def search(
 def _floor(batch: Batch, settings: Settings, work: Scratch, node: int, n_columns: int) -> float:
     """A cost that no split can beat. Once a column reaches it, later ones could only tie."""
     start, size = batch.spans[node, 0], batch.spans[node, 1] - batch.spans[node, 0]
-    least = 0.0 if batch.concave else -np.inf
+    least = 0.0 if batch.concave and n_columns else -np.inf
     if size <= 8 and 1 << size <= 4 * n_columns:  # Try every way to part the rows.
         total = batch.sums[node, : width_in(batch, node)]
         least = np.inf
@@ -127,7 +135,7 @@ def _floor(batch: Batch, settings: Settings, work: Scratch, node: int, n_columns
                 for k in range(width_of(total)):
                     side[k] = work.above[others, k]
                 add_row(side, batch, unsigned(start + row))
-                high, low, _ = weigh_sides(side, total, work.spare[0], settings)
+                high, low, _ = weigh_sides(side, total, work.spare, settings)
                 least = high + low if high + low < least else least
     return least + TIE * abs(batch.loss[node]) / 2 if least < np.inf else -np.inf
 
@@ -171,16 +179,17 @@ def _best_cut(
     settings: Settings,
     work: Scratch,
     node: int,
+    column: int,
     kept: int,
     gaps_below: int,
-    to_beat: Floats,
+    to_beat: float,
 ) -> tuple[float, int]:
     total = batch.sums[node, : width_in(batch, node)]
     width = width_of(total)
     size = batch.spans[node, 1] - batch.spans[node, 0]
     margin = TIE * abs(batch.loss[node])
     best, best_cut, poison = np.inf, _NO_CUT, 0.0
-    limit, doubt = to_beat[node] + 4 * margin, 0.0 if batch.concave else np.inf
+    limit, doubt = to_beat + 4 * margin, 0.0 if batch.concave else np.inf
     work.waiting[0, 0], work.waiting[0, 1], work.waiting[0, 2] = 0, kept, 0
     work.waiting_losses[0, 0], work.waiting_losses[0, 1] = 0.0, -np.inf
     for k in range(width):
@@ -199,7 +208,7 @@ def _best_cut(
         c = n_cuts
         while True:
             if c:
-                high, low, weight = weigh_sides(work.above[c], total, work.spare[0], settings)
+                high, low, weight = weigh_sides(work.above[c], total, work.spare, settings)
                 work.losses[c, 0], work.losses[c, 1] = high, low
                 cost = high + low
                 poison += cost * 0.0
@@ -207,9 +216,17 @@ def _best_cut(
                     passed = work.bins[_PASSED, c]
                     cut = work.bins[_EDGE, work.bins[_FILLED, c]]
                     if (
-                        allows(batch, min(passed, size - passed), weight)
-                        and size - passed > gaps_below
+                        size - passed > gaps_below
                         and (cost < best - margin or cut < best_cut)
+                        and allows(
+                            batch,
+                            node,
+                            work.above[c],
+                            work.spare[0],
+                            passed,
+                            weight,
+                            batch.directions[column],
+                        )
                     ):
                         best, best_cut = cost, cut
                         limit = min(limit, best + 4 * margin)
@@ -227,7 +244,6 @@ def _best_cut(
                 c = (done + end) >> 1
         if not exact:
             top = _divide(batch, settings, work, node, top, n_bins, n_open, limit + doubt)
-    to_beat[node] = min(to_beat[node], best)
     return best + poison, best_cut
 
 
@@ -304,7 +320,7 @@ def _divide(
         bound = work.losses[c - 1, 0] + work.losses[c, 1]
         if count == 1 or bound > limit:
             continue
-        if SHARES and WIDTH == 2:
+        if SHARES and WIDTH == 2 and batch.concave:
             bound = _two_class_bound(batch, settings, work, node, c)
             if bound > limit:
                 continue
@@ -323,11 +339,11 @@ def _divide(
 
 def _two_class_bound(batch: Batch, settings: Settings, work: Scratch, node: int, c: int) -> float:
     """A far tighter bound: a concave cost is least at a corner of the box that a bin spans."""
-    corner = work.spare[1]
+    corner = work.spare[2]
     bound = work.losses[c, 0] + work.losses[c, 1]
     for k in range(3):
         corner[0], corner[1] = work.above[c - (k != 0), 0], work.above[c - (k != 1), 1]
-        high, low, _ = weigh_sides(corner, batch.sums[node], work.spare[0], settings)
+        high, low, _ = weigh_sides(corner, batch.sums[node], work.spare, settings)
         bound = high + low if high + low < bound else bound
     return float(bound)
 

@@ -96,11 +96,16 @@ def walk(
     route: Route,
     layout: Ints,
     first: int,
+    starts: Ints,
     spare: Codes,
     stack: Flags,
     leaves: Ints,
 ) -> None:
-    """Fill `leaves` with the leaf of each row from `first` on."""
+    """Fill `leaves` with the leaf of each row from `first` on.
+
+    Rows set out from the nodes in `starts`, or if that is empty from the root. One that meets a
+    CUSTOM split stops there, and gets the complement of that node's number.
+    """
     rows, nodes, state = spare[0], spare[1], spare[2]
     # Rows that lie side by side are fetched a block ahead, since the walk reads them out of order.
     row_bytes = layout[0, 1] if len(layout) and 8 < layout[0, 1] <= _WIDEST_FETCHED else 0
@@ -109,7 +114,7 @@ def walk(
         ends = leaves[start : start + BLOCK]
         moving = len(ends)
         for i in range(moving):
-            rows[i], nodes[i] = i, 0
+            rows[i], nodes[i] = i, starts[start + i] if len(starts) else 0
         ahead = origin + (first + start + BLOCK) * row_bytes
         stop = ahead + BLOCK * row_bytes
         while moving:
@@ -125,16 +130,19 @@ def walk(
                 node = nodes[i]
                 while route.children[node] and route.elses[node] == node:
                     at, end = offsets[route.numbers[node]], offsets[route.numbers[node] + 1]
+                    if steps[at, OP] == ops.CUSTOM:
+                        break
                     taken = branch(steps, at, end, layout, first + start + rows[i], stack)
                     node = code(route.children[node] + taken)
-                nodes[i], state[i] = node, route.children[node] > 0
+                nodes[i], state[i] = node, route.elses[node] != node
             waiting, moving = moving, 0
             for i in range(waiting):
                 row, node, goes_on = rows[i], nodes[i], state[i]
                 ends[row], rows[unsigned(moving)], nodes[unsigned(moving)] = node, row, node
                 moving += goes_on
         for i in range(len(ends)):
-            ends[i] = route.numbers[code(ends[i])]
+            node = code(ends[i])
+            ends[i] = ~ends[i] if route.children[node] else route.numbers[node]
 
 
 def _step(

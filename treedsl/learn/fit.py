@@ -2,24 +2,33 @@
 
 import functools
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import toolz
 
+from treedsl.data.schema import Schema, Target
 from treedsl.data.table import Table, read_table
-from treedsl.data.targets import read_weights
+from treedsl.data.targets import Targets, read_weights
 from treedsl.data.values import Kind
 from treedsl.errors import TreeDSLError, brief, listing
 from treedsl.kernels.ranks import rank_columns
 from treedsl.kernels.workers import Workers
+from treedsl.learn.folds import hold_out
 from treedsl.learn.grower import NO_SPLITS, Grower
-from treedsl.learn.schedules import Grown, grow
+from treedsl.learn.schedules import grow
+from treedsl.model.leaves import Leaves
 from treedsl.model.programs import Programs, gather
 from treedsl.model.tree import Tree
 from treedsl.model.writer import settle_levels
+from treedsl.strategies.design import places_of
+from treedsl.strategies.evidence import Training
 from treedsl.strategies.frontier import Task
-from treedsl.strategies.learner import Learner, Plan, plan_of
+from treedsl.strategies.learner import Learner, Plan, Wrapper, check_learner, plan_of
+from treedsl.strategies.problem import Problem
+from treedsl.strategies.sapling import Sapling
 from treedsl.strategies.strategy import whole
 
 _CATEGORY_FIX = "Add td.subsets() to the finder, as in td.thresholds() | td.subsets()"
@@ -30,7 +39,7 @@ _ORDERED_FIX = (
 
 
 def fit(
-    learner: Learner,
+    learner: Learner | Wrapper,
     X: Any,
     y: Any,
     *,
@@ -43,15 +52,22 @@ def fit(
     A row of weight zero counts as deleted. `seed` drives any random strategy. `threads` defaults
     to all the processors at hand, and never changes the result.
     """
-    plan = plan_of(learner)
-    _whole("seed", seed, 0)
+    check_learner(learner, "fitting")
+    with posed(X, y, weights, seed, threads) as problem:
+        return solve(learner, problem)
+
+
+@contextmanager
+def posed(X: Any, y: Any, weights: Any, seed: int, threads: int | None) -> Iterator[Problem]:
+    seed = _whole("seed", seed, 0)
     with Workers(_processors() if threads is None else _whole("threads", threads, 1)) as workers:
-        tree: Tree = toolz.pipe(
-            read_table(X),
-            functools.partial(_task, plan, y, weights, workers),
-            functools.partial(fit_task, plan),
-        )
-    return tree
+        yield problem_of(read_table(X), y, weights, seed, workers)
+
+
+def problem_of(table: Table, y: Any, weights: Any, seed: int, workers: Workers) -> Problem:
+    weights = read_weights(weights, table.n_rows)
+    ranks = rank_columns(table.layout, table.columns.__getitem__, table.n_rows, workers)
+    return Problem(table, ranks, Targets(y, table.n_rows), weights, seed, workers)
 
 
 def _whole(name: str, value: Any, at_least: int) -> int:
@@ -67,35 +83,80 @@ def _processors() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _task(plan: Plan, y: Any, weights: Any, workers: Workers, table: Table) -> Task:
-    tally = plan.criterion.tally(y, read_weights(weights, table.n_rows))
-    scorer = plan.criterion.scorer(tally)
-    ranks = rank_columns(table.layout, table.columns.__getitem__, table.n_rows, workers)
-    return Task(table, ranks, tally, scorer, plan.constraint.sizes(), workers, tally.rows())
+def solve(learner: Learner | Wrapper, problem: Problem) -> Tree:
+    if isinstance(learner, Wrapper):
+        return learner.fit(problem)
+    plan = plan_of(learner)
+    task = task_of(plan, problem)
+    tree: Tree = toolz.pipe(
+        task, functools.partial(raise_sapling, plan), functools.partial(finish, plan, task)
+    )
+    return tree
 
 
-def fit_task(plan: Plan, task: Task) -> Tree:
-    if columns := _searchable(plan, task):
-        grown = grow(Grower(plan, task, plan.finder.prepare(task, columns)))
+def task_of(plan: Plan, problem: Problem) -> Task:
+    """Everything that can be checked before growth is checked here."""
+    if plan.costs:
+        if not plan.criterion.classifies:
+            raise TreeDSLError(f"class_weights needs classes, but {plan.criterion!r} regresses.")
+        problem = problem.reweighted(plan.costs.apply(problem))
+    tally = plan.criterion.tally(problem)
+    task = Task.of(problem, tally, plan.criterion.scorer(tally), plan.constraint)
+    task.columns = _searchable(plan, task)
+    plan.chooser.check(task, plan.finder)
+    plan.leaves.check(task)
+    plan.constraint.prepare(task, plan)
+    if plan.pruner:
+        plan.pruner.check(tally.target)
+    return task
+
+
+def raise_sapling(plan: Plan, task: Task) -> Sapling:
+    """Grow, and prune."""
+    evidence, every = Training(task, plan.leaves), task.rows
+    if plan.pruner and plan.pruner.held_out:
+        held = hold_out(task.problem, plan.pruner.held_out)[every]
+        task.rows, evidence.held = every[~held], (task, every[held])
+    if task.columns:
+        sapling = grow(Grower(plan, task, plan.finder.prepare(task, task.columns)))
     else:
-        grown = Grown(np.zeros(1, np.int64), NO_SPLITS, np.array([[0, len(task.rows)]]))
-    steps, offsets = gather(grown.splits.steps, grown.splits.programs)
-    return Tree.of_fields(
-        settle_levels(task.table.schema, steps),
-        task.tally.target,
-        grown.branches,
-        Programs(steps, offsets),
-        plan.leaves.fit(task, grown.leaves),
+        sapling = Sapling(np.zeros(1, np.int64), NO_SPLITS, np.array([[0, len(task.rows)]]))
+    if plan.pruner:
+        sapling = plan.pruner.prune(sapling, evidence)
+    if evidence.held:
+        task.rows = every
+        sapling = sapling.dealt(task, every)
+    return sapling
+
+
+def finish(plan: Plan, task: Task, sapling: Sapling) -> Tree:
+    leaves = plan.leaves.fit(task, sapling, sapling.leaves())
+    return assemble(task.table.schema, task.tally.target, sapling, leaves, task.customs)
+
+
+def assemble(
+    schema: Schema, target: Target, sapling: Sapling, leaves: Leaves, customs: Any
+) -> Tree:
+    steps, offsets, customs = gather(*sapling.splits[:2], customs)
+    if not leaves.models:
+        schema = settle_levels(schema, steps)
+    tree = Tree.of_fields(
+        schema, target, sapling.branches, Programs(steps, offsets, customs), leaves
+    )
+    # Leaf models name levels too, and only the writer sees those.
+    return (
+        tree.with_parts(tree.parts()) if leaves.models and Kind.CATEGORY in schema.kinds else tree
     )
 
 
 def _searchable(plan: Plan, task: Task) -> list[int]:
     """The columns to search. One that varies, but that the finder cannot split, is refused."""
-    features, codes = task.table.schema.features, task.ranks.codes
-    accepted = list(map(plan.finder.accepts, features))
+    schema, codes, named = task.table.schema, task.ranks.codes, plan.finder.named()
+    accepted = list(map(plan.finder.accepts, schema.features))
+    expected = range(len(accepted)) if named is None else places_of(named, schema, "only_columns")
     refused = [
-        feature
-        for column, feature in enumerate(features)
+        schema.features[column]
+        for column in expected
         if not accepted[column] and np.ptp(codes[column, task.rows]) > 0
     ]
     if refused:

@@ -6,9 +6,8 @@ import numpy as np
 
 from treedsl.errors import TreeDSLError
 from treedsl.kernels.arrays import Floats, Ints
-from treedsl.kernels.steps import partition
-from treedsl.strategies.finders import Search, Splits
-from treedsl.strategies.frontier import Frontier, Task
+from treedsl.strategies.finders import Ask, Candidates, Search
+from treedsl.strategies.frontier import Frontier, Splits, Task
 from treedsl.strategies.learner import Plan
 
 NO_SPLITS = Splits(np.empty((0, 3)), np.empty((0, 2), np.int64), np.empty(0, np.int64))
@@ -32,17 +31,15 @@ class Grower:
         """Find each node's split, and group its rows by branch. None if all must be leaves."""
         plan = self.plan
         nodes, mixed = self.task.frontier(spans, depth)
-        live = (mixed > plan.stop.stops(nodes)).nonzero()[0]
+        live = mixed.nonzero()[0]
+        nodes = nodes.take(live)
+        for rule in (plan.stop.stops, plan.leaves.exact):
+            if len(live) and (stopped := rule(nodes)) is not False:
+                going = np.logical_not(stopped).nonzero()[0]
+                live, nodes = live[going], nodes.take(going)
         if len(live) == 0:
             return None
-        nodes = nodes.take(live)
-        candidates = self.search(nodes, None)
-        if not candidates.gains.max() < np.inf:
-            raise TreeDSLError(
-                f"{plan.criterion!r} returned NaN or infinity. It must give a finite number for "
-                "any class weights, zeros included: look for 0 * log(0) or a division by zero."
-            )
-        offers = plan.chooser.choose(nodes, candidates)
+        candidates, offers = plan.chooser.choose(nodes, self._search)
         gain = candidates.gains[offers, np.arange(len(live))]
         chosen = ((gain > -np.inf) & plan.constraint.admits(nodes, gain)).nonzero()[0]
         if len(chosen) == 0:
@@ -55,11 +52,15 @@ class Grower:
                 offers[chosen],
             )
         splits = candidates.splits(offers, chosen)
-        return Opened(live, nodes, gain, splits, self._partition(nodes.spans, splits))
+        children = self.task.partition(nodes.spans, splits, self.task.rows)
+        plan.constraint.pass_on(nodes, splits, children)
+        return Opened(live, nodes, gain, splits, children)
 
-    def _partition(self, spans: Ints, splits: Splits) -> Ints:
-        children = np.empty((splits.branches.sum(), 2), np.int64)
-        stack = np.empty(len(splits.steps), np.bool_)
-        task = self.task
-        partition(*splits, task.table.layout, spans, task.rows, task.spare, stack, children)
-        return children
+    def _search(self, nodes: Frontier, ask: Ask) -> Candidates:
+        candidates = self.search(nodes, ask)
+        if not candidates.gains.max() < np.inf:
+            raise TreeDSLError(
+                f"{self.plan.criterion!r} returned NaN or infinity. It must give a finite number "
+                "for any weights, zeros included: look for 0 * log(0) or a division by zero."
+            )
+        return candidates

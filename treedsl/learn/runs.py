@@ -9,12 +9,12 @@ import numpy as np
 
 from treedsl.data.schema import Feature
 from treedsl.data.table import read_table
-from treedsl.data.targets import read_weights
+from treedsl.data.targets import Targets, read_weights
 from treedsl.data.values import Kind
 from treedsl.kernels.arrays import Floats
 from treedsl.learn.fit import fit
 from treedsl.model.tree import Tree
-from treedsl.strategies.learner import Learner, plan_of
+from treedsl.strategies.learner import Learner, Wrapper
 from treedsl.version import __version__
 
 
@@ -30,7 +30,7 @@ class Digest:
 
 @attrs.frozen
 class Run:
-    learner: Learner
+    learner: Learner | Wrapper
     seed: int
     version: str
     data: Digest
@@ -38,7 +38,7 @@ class Run:
 
 
 def record(
-    learner: Learner,
+    learner: Learner | Wrapper,
     X: Any,
     y: Any,
     *,
@@ -48,18 +48,22 @@ def record(
 ) -> Run:
     """As `fit`, but keep the learner, the seed, the version and a digest of the data too."""
     model = fit(learner, X, y, weights=weights, seed=seed, threads=threads)
-    return Run(learner, int(seed), __version__, digest(learner, X, y, weights), model)
+    return Run(learner, int(seed), __version__, digest(model, X, y, weights), model)
 
 
-def digest(learner: Learner, X: Any, y: Any, weights: Any) -> Digest:
+def digest(model: Tree, X: Any, y: Any, weights: Any) -> Digest:
     table = read_table(X)
     weights = read_weights(weights, table.n_rows)
-    tally = plan_of(learner).criterion.tally(y, weights)
+    targets = Targets(y, table.n_rows)
     columns = tuple(
         (feature.name, _hash_column(feature, values))
         for feature, values in zip(table.schema.features, table.columns, strict=True)
     )
-    target = _hash(getattr(tally.target, "labels", ()), tally.truth)
+    target = (
+        _hash(model.classes, targets.labels.codes)
+        if model.classes
+        else _hash((), targets.responses.values)
+    )
     return Digest(table.n_rows, target, _hash((), weights), columns)
 
 
@@ -74,7 +78,7 @@ def _hash_column(feature: Feature, values: Floats) -> str:
     return _hash((feature.kind.value, levels), values)
 
 
-def _hash(description: object, values: Floats) -> str:
+def _hash(description: object, values: Any) -> str:
     # There are many NaNs and two zeros, and the learner tells none of them apart.
     canonical = np.where(np.isnan(values), np.nan, values + 0.0).astype("<f8", order="C")
     digest = hashlib.sha256(ascii(description).encode())

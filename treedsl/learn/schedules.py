@@ -3,7 +3,6 @@
 import collections
 import heapq
 import itertools
-from typing import NamedTuple
 
 import attrs
 import numpy as np
@@ -11,7 +10,9 @@ import numpy as np
 from treedsl.kernels.arrays import Ints
 from treedsl.kernels.scan import TIE
 from treedsl.learn.grower import NO_SPLITS, Grower
-from treedsl.strategies.finders import Splits, join
+from treedsl.strategies.finders import join
+from treedsl.strategies.frontier import Splits
+from treedsl.strategies.sapling import Sapling
 from treedsl.strategies.stops import Size
 
 _MOST_CANDIDATES = 1 << 20  # In one batch, which bounds its memory.
@@ -19,24 +20,16 @@ _MOST_CANDIDATES = 1 << 20  # In one batch, which bounds its memory.
 _CELLS_AHEAD = 50_000
 
 
-class Grown(NamedTuple):
-    """A tree without its leaf models, level by level."""
-
-    branches: Ints  # [node]
-    splits: Splits
-    leaves: Ints  # [leaf, 2]: spans
-
-
-def grow(grower: Grower) -> Grown:
+def grow(grower: Grower) -> Sapling:
     root = np.array([[0, len(grower.task.rows)]])
     return (_in_order if grower.plan.stop.is_global else _by_level)(grower, root)
 
 
-def _by_level(grower: Grower, root: Ints) -> Grown:
+def _by_level(grower: Grower, root: Ints) -> Sapling:
     """Without a global stop every split is kept, so the order cannot matter."""
     most = max(_MOST_CANDIDATES // len(grower.task.table.layout), 1)
     waiting = collections.deque([(root, 0)])
-    branches, splits, leaves = [], [NO_SPLITS], []
+    branches, splits, every = [], [NO_SPLITS], []
     while waiting:
         spans, depth = waiting.popleft()
         while waiting and waiting[0][1] == depth and len(spans) < most:
@@ -50,8 +43,8 @@ def _by_level(grower: Grower, root: Ints) -> Grown:
             splits.append(opened.splits)
             waiting.append((opened.children, depth + 1))
         branches.append(counts)
-        leaves.append(spans.compress(counts == 0, axis=0))
-    return Grown(np.concatenate(branches), join(splits), np.concatenate(leaves))
+        every.append(spans)
+    return Sapling(np.concatenate(branches), join(splits), np.concatenate(every))
 
 
 @attrs.define(eq=False)
@@ -97,7 +90,7 @@ class _Queue:
         return node
 
 
-def _in_order(grower: Grower, root_span: Ints) -> Grown:
+def _in_order(grower: Grower, root_span: Ints) -> Sapling:
     """Keep splits in the order of the queue, while they fit. Search a little ahead of need."""
     stop, width = grower.plan.stop, len(grower.task.table.layout)
     found = [NO_SPLITS]
@@ -147,13 +140,13 @@ def _in_order(grower: Grower, root_span: Ints) -> Grown:
     return _kept(root, join(found))
 
 
-def _kept(root: _Node, found: Splits) -> Grown:
+def _kept(root: _Node, found: Splits) -> Sapling:
     nodes = [root]
     for node in nodes:
         nodes += node.children if node.kept else ()
     kept = np.array([node.split for node in nodes if node.kept], np.int64)
-    return Grown(
+    return Sapling(
         np.array([len(node.children) * node.kept for node in nodes]),
         Splits(found.steps, found.programs[kept], found.branches[kept]),
-        np.array([node.span for node in nodes if not node.kept]),
+        np.array([node.span for node in nodes]),
     )

@@ -90,6 +90,11 @@ def _widen(parts: list[Split | Leaf], old: Target, new: Target) -> list[Split | 
     if not (isinstance(old, Classes) and isinstance(new, Classes)) or old.labels == new.labels:
         return parts
 
+    if any(isinstance(part, Leaf) and part.model for part in parts):
+        raise TreeDSLError(
+            "a tree with model leaves cannot gain classes. Use td.refit on both first."
+        )
+
     def spread(shares: Any) -> Any:
         by_label = dict(zip(old.labels, shares or (), strict=False))
         return shares and [by_label.get(label, 0.0) for label in new.labels]
@@ -123,20 +128,20 @@ def collapse(tree: Tree, path: Path) -> Tree:
 
 
 def pool(leaves: Sequence[Leaf], target: Target) -> Leaf:
-    """One leaf for the rows of several. Those without weights count for nothing."""
+    """One constant leaf for the rows of several. Those without weights count for nothing."""
     counted = [leaf for leaf in leaves if leaf.weights or leaf.weight]
     if not counted:
-        if len({(leaf.value, leaf.probabilities) for leaf in leaves}) > 1:
+        if len({(leaf.value, leaf.probabilities, leaf.model) for leaf in leaves}) > 1:
             raise TreeDSLError(
                 "these leaves differ and have no weights, so there is no telling what one leaf "
                 "should say. Use td.refit first, or td.replace with the leaf that you want."
             )
         return leaves[0]
     if len(counted) == 1:
-        return counted[0]
+        return attrs.evolve(counted[0], model=None) if len(leaves) > 1 else counted[0]
     if isinstance(target, Classes):
         weights = np.sum([leaf.weights or () for leaf in counted], axis=0)
-        return Leaf(target.labels[weights.argmax()], weights)
+        return Leaf(target.labels[weights.argmax()], weights, smoothing=counted[0].smoothing)
     weights = np.array([leaf.weight for leaf in counted])
     means, shares = np.array([leaf.value for leaf in counted]), weights / weights.sum()
     mean = means[0] + shares @ (means - means[0])

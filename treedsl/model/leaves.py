@@ -12,6 +12,7 @@ from treedsl.data.schema import Classes, Numbers, Target
 from treedsl.data.values import Value, plain, typed
 from treedsl.errors import TreeDSLError, brief, listing, suggestion
 from treedsl.kernels.arrays import Floats, Ints
+from treedsl.model.formulas import CustomLeaf, Linear, Logistic
 from treedsl.model.programs import Flat, array_field
 from treedsl.model.splits import finite
 
@@ -39,11 +40,12 @@ def _as_amounts(value: Any) -> Any:
 
 @attrs.frozen(repr=False)
 class Leaf:
-    """A constant prediction: a label, a number or a vector of numbers.
+    """A prediction: a label, a number or a vector of numbers.
 
     A classifier's leaf may hold the `weights` of its training rows, by class, or just its
     `probabilities`. A regressor's may hold their total `weight` and their `spread`, the standard
-    deviation.
+    deviation. `smoothing` is added to each class's weight. With a `model`, that predicts, and the
+    rest only describes the training rows.
     """
 
     value: Value | tuple[float, ...] = attrs.field(converter=_as_value, eq=typed)
@@ -55,18 +57,30 @@ class Leaf:
     spread: float | tuple[float, ...] | None = attrs.field(
         default=None, converter=_as_amounts, kw_only=True
     )
+    smoothing: float | None = attrs.field(default=None, kw_only=True)
+    model: Linear | Logistic | CustomLeaf | None = attrs.field(default=None, kw_only=True)
 
     def __repr__(self) -> str:
         given = list(attrs.asdict(self, recurse=False).items())[1:]
         extras = "".join(f", {name}={value!r}" for name, value in given if value is not None)
         return f"Leaf({self.value!r}{extras})"
 
+    def shares(self) -> tuple[float, ...] | None:
+        """A classifier's probabilities, to the bit, if it has weights or probabilities."""
+        if self.weights is None:
+            return self.probabilities
+        weights = np.add(self.weights, self.smoothing or 0.0)
+        return tuple((weights / weights.sum()).tolist())
+
     def predict(self, X: Any) -> Floats:
         """A row of class probabilities, or of numbers, for each row of `X`."""
-        shares = self.weights or self.probabilities
+        if self.model is not None:
+            from treedsl.model.predict import outputs_of_leaf
+
+            return outputs_of_leaf(self, X)
         certain = isinstance(self.value, str | bool)
-        row = np.array(shares or (1 if certain else self.value), np.float64, ndmin=2)
-        return (row / row.sum() if self.weights else row).repeat(open_table(X).n_rows, axis=0)
+        row = np.array(self.shares() or (1 if certain else self.value), np.float64, ndmin=2)
+        return row.repeat(open_table(X).n_rows, axis=0)
 
 
 @attrs.frozen
@@ -76,18 +90,34 @@ class Leaves(Flat):
     values: Floats = array_field()  # [leaf, class]: its weights or probabilities; [leaf, part]
     weight: Floats = array_field()  # [leaf]; for a classifier, 0 if `values` are weights
     spread: Floats = array_field()  # [leaf, part]; no parts for a classifier
+    smoothing: Floats = array_field()  # [leaf]
+    models: tuple[Any, ...] = ()  # [leaf], or empty if all are constant
+
+    @classmethod
+    def constant(cls, values: Floats, weight: Floats, spread: Floats) -> "Leaves":
+        return cls(values, weight, spread, np.zeros(len(weight)))
 
     def take(self, leaves: Ints) -> "Leaves":
-        return Leaves(self.values[leaves], self.weight[leaves], self.spread[leaves])
+        models = tuple(self.models[leaf] for leaf in leaves.tolist()) if self.models else ()
+        values, weight, spread = self.values[leaves], self.weight[leaves], self.spread[leaves]
+        return Leaves(values, weight, spread, self.smoothing[leaves], models if any(models) else ())
 
     def outputs(self, target: Target) -> Floats:
-        """What each leaf predicts: probabilities, or numbers."""
+        """What each constant leaf predicts: probabilities, or numbers."""
         if isinstance(target, Numbers):
             return self.values
-        totals = np.where(self.weight == 0, self.values.sum(axis=1), 1.0)
-        return self.values / totals[:, None]
+        values = self.values + self.smoothing[:, None]
+        return values / np.where(self.weight == 0, values.sum(axis=1), 1.0)[:, None]
 
     def each(self, target: Target) -> list[Leaf]:
+        leaves = self._constants(target)
+        for leaf in self.smoothing.nonzero()[0].tolist():
+            leaves[leaf] = attrs.evolve(leaves[leaf], smoothing=float(self.smoothing[leaf]))
+        for leaf, model in enumerate(self.models):
+            leaves[leaf] = attrs.evolve(leaves[leaf], model=model)
+        return leaves
+
+    def _constants(self, target: Target) -> list[Leaf]:
         known = (self.weight == self.weight).tolist()
         values = self.values.tolist()
         if isinstance(target, Classes):
@@ -107,6 +137,12 @@ class Leaves(Flat):
                 values, self.weight.tolist(), self.spread.tolist(), strict=True
             )
         ]
+
+
+def placeholder(target: Target) -> Any:
+    if isinstance(target, Classes):
+        return target.labels[0]
+    return (0.0,) * target.width if target.is_vector else 0.0
 
 
 def uncounted(label: Value, probabilities: list[float]) -> Leaf:
@@ -138,14 +174,34 @@ class LeafRows:
         self.values: list[float] = []
         self.weight: list[float] = []
         self.spread: list[float] = []
+        self.smoothing: dict[int, float] = {}
+        self.models: dict[int, Any] = {}
         labels = target.labels if isinstance(target, Classes) else ()
         self.codes = {typed(label): code for code, label in enumerate(labels)}
 
     def add(self, leaf: Leaf) -> None:
+        if leaf.smoothing is not None:
+            if leaf.weights is None or leaf.model is not None:
+                raise TreeDSLError("only a constant leaf with class weights can be smoothed")
+            self.smoothing[len(self.weight)] = min(_amount(leaf.smoothing), 1e300)
+        if leaf.model is not None:
+            leaf = self._add_model(leaf)
         if isinstance(self.target, Classes):
             self._add_label(leaf, self.target)
         else:
             self._add_numbers(leaf, self.target)
+
+    def _add_model(self, leaf: Leaf) -> Leaf:
+        """Without counts, the value of a model's leaf means nothing, so it is given a set one."""
+        if not isinstance(leaf.model, Linear | Logistic | CustomLeaf):
+            raise TreeDSLError(
+                f"a model is a td.Linear, td.Logistic or td.CustomLeaf; got {brief(leaf.model)}"
+            )
+        leaf.model.check(self.target)
+        self.models[len(self.weight)] = leaf.model
+        if leaf.weights is not None or leaf.weight is not None:
+            return leaf
+        return Leaf(placeholder(self.target))
 
     def _add_label(self, leaf: Leaf, target: Classes) -> None:
         code = self.codes.get(typed(leaf.value))
@@ -193,7 +249,10 @@ class LeafRows:
     def finish(self) -> Leaves:
         count = len(self.weight)
         values, spread = (np.array(x).reshape(count, -1) for x in (self.values, self.spread))
-        return Leaves(values, np.array(self.weight), spread)
+        smoothing = np.zeros(count)
+        smoothing[list(self.smoothing)] = list(self.smoothing.values())
+        models = tuple(map(self.models.get, range(count))) if self.models else ()
+        return Leaves(values, np.array(self.weight), spread, smoothing, models)
 
 
 def _parts(value: Any, target: Numbers) -> Sequence[float]:

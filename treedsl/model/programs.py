@@ -17,6 +17,7 @@ from treedsl.model.splits import (
     AtLeast,
     AtMost,
     Case,
+    CustomSplit,
     In,
     Missing,
     Not,
@@ -46,23 +47,29 @@ class Programs(Flat):
 
     steps: Floats = array_field()
     offsets: Ints = array_field()
+    customs: tuple[CustomSplit, ...] = ()  # In the order of their steps.
 
     def splits(self, features: Sequence[Feature]) -> list[Split]:
         steps = zip(*self.steps.T.tolist(), strict=True)
         lengths = np.diff(self.offsets).tolist()
-        return [_read(itertools.islice(steps, length), features) for length in lengths]
+        return [_read(_next(steps, length), features, self.customs) for length in lengths]
 
     def columns(self) -> list[int]:
         named = self.steps[self.steps[:, ops.OP] <= ops.TERM, ops.ARG]
         return np.bincount(named.astype(np.int64)).nonzero()[0].tolist()
 
 
-def gather(steps: Floats, spans: Ints) -> tuple[Floats, Ints]:
-    """The steps and offsets of the programs `steps[first:last]`, for each pair in `spans`."""
+def gather(steps: Floats, spans: Ints, customs: Sequence[CustomSplit] = ()) -> tuple[Any, ...]:
+    """The fields of the programs `steps[first:last]`, for each pair in `spans`."""
     lengths = spans[:, 1] - spans[:, 0]
     offsets = np.zeros(len(spans) + 1, np.int64)
     lengths.cumsum(out=offsets[1:])
-    return steps.take(ranges(spans[:, 0], lengths), axis=0), offsets
+    steps = steps.take(ranges(spans[:, 0], lengths), axis=0)
+    if customs:
+        at = (steps[:, ops.OP] == ops.CUSTOM).nonzero()[0]
+        customs = [customs[int(number)] for number in steps[at, ops.ARG]]
+        steps[at, ops.ARG] = np.arange(len(at))
+    return steps, offsets, tuple(customs)
 
 
 def _value(number: float, feature: Feature) -> Value:
@@ -71,7 +78,9 @@ def _value(number: float, feature: Feature) -> Value:
     return from_float(number, feature.kind)
 
 
-def _read(steps: Iterator[tuple[Any, ...]], features: Sequence[Feature]) -> Split:
+def _read(
+    steps: Iterator[tuple[Any, ...]], features: Sequence[Feature], customs: Sequence[Split]
+) -> Split:
     stack: list[Any] = []
     for op, float_arg, number in steps:
         arg = int(float_arg)
@@ -91,6 +100,8 @@ def _read(steps: Iterator[tuple[Any, ...]], features: Sequence[Feature]) -> Spli
         elif op <= ops.SUM_ABOVE:
             terms = [(factor, features[int(j)].name) for _, j, factor in _next(steps, arg)]
             stack.append((Above if op == ops.SUM_ABOVE else AtMost)(Sum(terms), number))
+        elif op == ops.CUSTOM:
+            stack.append(customs[arg])
         else:
             tests, stack[-arg:] = stack[-arg:], []
             if op == ops.AT_LEAST:

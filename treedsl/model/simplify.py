@@ -4,7 +4,6 @@ from collections.abc import Hashable
 from typing import Any
 
 import attrs
-import numpy as np
 
 from treedsl.model.edits import pool
 from treedsl.model.leaves import Leaf
@@ -83,7 +82,9 @@ class _Merger:
         return self.numbers.setdefault(key, len(self.numbers))
 
     def _says(self, leaf: Leaf) -> Hashable:
-        shares = None if self.labels_only else _shares(leaf)
+        if leaf.model is not None:
+            return leaf.model
+        shares = None if self.labels_only else leaf.shares()
         certain = not shares or (shares.count(0.0) == len(shares) - 1 and 1.0 in shares)
         return leaf.value if certain else (leaf.value, shares)
 
@@ -134,16 +135,8 @@ class _Merger:
         first: Leaf = leaves[0]
         if not any(leaf.weights or leaf.weight for leaf in leaves):
             return first
-        pooled = pool(leaves, self.target)
+        pooled = attrs.evolve(pool(leaves, self.target), model=first.model)
         if self._says(pooled) == self._says(first):
             return pooled
         # Rounding has moved the last bit of a share, and predictions matter more than counts.
-        return first if self.labels_only else Leaf(first.value, probabilities=_shares(first))
-
-
-def _shares(leaf: Leaf) -> tuple[float, ...] | None:
-    """A classifier's probabilities, to the bit."""
-    if leaf.weights is None:
-        return leaf.probabilities
-    weights = np.array(leaf.weights)
-    return tuple((weights / weights.sum()).tolist())
+        return first if self.labels_only else Leaf(first.value, probabilities=first.shares())

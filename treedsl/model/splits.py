@@ -4,7 +4,7 @@ A split is a plain value. `write` spells it as steps for the interpreter in `ker
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -12,6 +12,7 @@ import attrs
 from treedsl.data.schema import as_name
 from treedsl.data.values import Value, common_kind, plain, typed
 from treedsl.errors import TreeDSLError, brief
+from treedsl.expressions import Expression
 from treedsl.kernels import steps as ops
 
 if TYPE_CHECKING:
@@ -36,6 +37,36 @@ class Split:
         from treedsl.model.predict import branches_of
 
         return branches_of(self, X)
+
+
+class Custom(Expression):
+    """A part of a tree that runs a user's own Python."""
+
+    __slots__ = ()
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The columns that it reads. By default, the one in its field `feature`, if it has that."""
+        return (self.feature,) if hasattr(self, "feature") else ()
+
+
+class CustomSplit(Custom, Split):
+    """Subclass with `@attrs.frozen`, and define `n_branches` and `branch`."""
+
+    __slots__ = ()
+
+    def branch(self, X: Mapping[str, Any]) -> Any:
+        """The branch, from 0, of each row. `X` maps each of `features` to an array."""
+        raise NotImplementedError
+
+    def write(self, out: "Writer") -> None:
+        count = self.n_branches
+        if type(count) is not int or count < 2:
+            raise TreeDSLError(f"{self!r} must have 2 or more branches; it has {brief(count)}")
+        for name in self.features:
+            out.column(as_name(name))
+        out.step(ops.CUSTOM, len(out.customs), 0)
+        out.customs.append(self)
 
 
 class Test(Split):

@@ -11,11 +11,12 @@ from treedsl.data.schema import Classes, Feature, Numbers, Schema, Target
 from treedsl.data.values import CODED, Kind, Label
 from treedsl.errors import TreeDSLError, brief
 from treedsl.kernels import walk
-from treedsl.kernels.arrays import Floats, Ints, frozen
+from treedsl.kernels.arrays import Ints, frozen
+from treedsl.model.evaluator import Evaluator
 from treedsl.model.leaves import Leaf, LeafRows, Leaves, infer_target
 from treedsl.model.nodes import Node, check_node, fold_preorder, nest, preorder
 from treedsl.model.programs import Programs, gather
-from treedsl.model.splits import Split
+from treedsl.model.splits import Custom, Split
 from treedsl.model.writer import Writer
 
 T = TypeVar("T")
@@ -127,29 +128,32 @@ class Tree:
 
     @functools.cached_property
     def used_columns(self) -> list[int]:
-        return self.programs.columns()
+        named = {name for model in self.leaves.models if model for name in model.features}
+        places = map(self.schema.places.__getitem__, named)
+        return sorted({*self.programs.columns(), *self.custom_columns, *places})
 
     @functools.cached_property
-    def outputs(self) -> Floats:
-        return self.leaves.outputs(self.target)
+    def custom_columns(self) -> list[int]:
+        """Those that users' own code reads."""
+        parts = (*self.programs.customs, *self.leaves.models)
+        named = {name for part in parts if isinstance(part, Custom) for name in part.features}
+        return sorted(map(self.schema.places.__getitem__, named))
 
     @functools.cached_property
-    def answers(self) -> Any:
-        """What `predict` gives at each leaf."""
-        if isinstance(self.target, Classes):
-            return self.target.array[self.leaves.values.argmax(axis=1)]
-        return self.outputs if self.target.is_vector else self.outputs[:, 0]
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.leaves, self.target, self.schema)
 
     @functools.cached_property
     def route(self) -> walk.Route:
-        n_levels = [
-            len(f.levels) if f.kind in CODED else 2 if f.kind is Kind.BOOLEAN else -1
-            for f in self.schema.features
-        ]
-        programs = self.programs
-        return walk.plan(
-            programs.steps, programs.offsets, self.branches, np.array(n_levels, np.int64)
-        )
+        return plan_route(self.programs, self.branches, self.schema)
+
+
+def plan_route(programs: Programs, branches: Ints, schema: Schema) -> walk.Route:
+    n_levels = [
+        len(f.levels) if f.kind in CODED else 2 if f.kind is Kind.BOOLEAN else -1
+        for f in schema.features
+    ]
+    return walk.plan(programs.steps, programs.offsets, branches, np.array(n_levels, np.int64))
 
 
 def check_tree(tree: object) -> None:
@@ -185,7 +189,7 @@ def flatten(
     branches: list[int] = []
     depths, ends, waiting = [], [0], [0]
     try:
-        for part in parts:
+        for index, part in enumerate(parts):  # noqa: B007
             depth = waiting.pop()
             depths.append(depth)
             if isinstance(part, Leaf):
@@ -196,9 +200,13 @@ def flatten(
                 ends.append(len(writer.numbers))
                 branches.append(part.n_branches)
                 waiting += [depth + 1] * branches[-1]
+        # Models come last: their steps only serve to check and declare the columns that they use.
+        for index, part in enumerate(parts if rows.models else ()):  # noqa: B007
+            if isinstance(part, Leaf) and part.model is not None:
+                part.model.write(writer)
     except TreeDSLError as cause:
         error = PartError(str(cause))
-        error.index, error.cause = len(branches), cause
+        error.index, error.cause = index, cause
         raise error from None
     schema, steps = writer.finish(by_position)
     counts, depth_of, offsets = np.array(branches), np.array(depths), np.array(ends) // 3
@@ -207,6 +215,8 @@ def flatten(
         schema,
         target,
         counts[depth_of.argsort(kind="stable")],
-        Programs(*gather(steps, spans[depth_of[counts > 0].argsort(kind="stable")])),
+        Programs(
+            *gather(steps, spans[depth_of[counts > 0].argsort(kind="stable")], writer.customs)
+        ),
         rows.finish().take(depth_of[counts == 0].argsort(kind="stable")),
     )

@@ -13,6 +13,7 @@ from treedsl.kernels import steps as ops
 from treedsl.kernels.arrays import Floats
 
 _NUMBER = Kind.NUMBER
+SUMMABLE = TEMPORAL | {Kind.NUMBER, Kind.BOOLEAN}
 _COMPARABLE = TEMPORAL | {Kind.NUMBER, Kind.ORDERED}
 
 
@@ -40,6 +41,8 @@ class Writer:
         self.closed = features is not None
         self.columns: dict[str, Column] = {}
         self.numbers: list[float] = []
+        self.customs: list[Any] = []
+        self.recodes = True
         declared = tuple(features or ())
         distinct_names(feature.name for feature in declared)
         for number, feature in enumerate(declared):
@@ -48,6 +51,18 @@ class Writer:
             levels = feature.levels if feature.kind is Kind.ORDERED else ()
             codes = {value: code for code, value in enumerate(levels)}
             self.columns[feature.name] = Column(feature.name, number, feature.kind, codes, True)
+
+    @classmethod
+    def of_schema(cls, schema: Schema) -> "Writer":
+        """One whose steps run as they are on tables of this schema, with no `finish`."""
+        writer = cls(schema.features)
+        writer.recodes = False
+        for column, feature in zip(writer.columns.values(), schema.features, strict=True):
+            column.codes = {value: code for code, value in enumerate(feature.levels)}
+        return writer
+
+    def steps(self) -> Floats:
+        return np.array(self.numbers, np.float64).reshape(-1, 3)
 
     def step(self, op: int, arg: float, number: float) -> None:
         self.numbers += (op, arg, number)
@@ -79,24 +94,25 @@ class Writer:
                 name,
             )
         op = level_op if column.kind is Kind.ORDERED else op
-        self.step(op, column.number, self._number(column, bound))
+        self.step(op, column.number, self.number(column, bound))
 
     def term(self, name: str, coefficient: float) -> None:
         column = self.column(name, coefficient)
-        if column.kind not in (Kind.NUMBER, Kind.BOOLEAN):
+        if column.kind not in SUMMABLE:
             raise ColumnError(f"a sum takes numbers, but {name!r} is a {column.kind} column", name)
         self.step(ops.TERM, column.number, coefficient)
 
     def lookup(self, op: int, name: str, branches: Mapping[Value, int]) -> None:
         column = self.column(name, next(iter(branches), None))
         self.step(op, column.number, len(branches))
-        entries = [(value, self._number(column, value), i) for value, i in branches.items()]
+        entries = [(value, self.number(column, value), i) for value, i in branches.items()]
         # A category's codes are not final yet, but they will follow the order of its values.
-        entries.sort(key=lambda entry: entry[0 if column.kind is Kind.CATEGORY else 1])
+        by_value = column.kind is Kind.CATEGORY and self.recodes
+        entries.sort(key=lambda entry: entry[0 if by_value else 1])
         for _, number, branch in entries:
             self.step(ops.VALUE, branch, number)
 
-    def _number(self, column: Column, value: Value) -> float:
+    def number(self, column: Column, value: Value) -> float:
         kind = kind_of(value)
         if column.kind in CODED:
             fits = kind is kind_of(next(iter(column.codes), value))
@@ -135,7 +151,7 @@ class Writer:
             columns.sort(key=lambda column: column.name)
         elif tuple(self.columns) != position_names(len(columns)):
             raise TreeDSLError("features matched by position must be x0, x1, ... in that order")
-        steps = np.array(self.numbers, np.float64).reshape(-1, 3)
+        steps = self.steps()
         names_column = steps[:, ops.OP] <= ops.TERM
         renumbered = np.argsort([column.number for column in columns])
         steps[names_column, ops.ARG] = renumbered[steps[names_column, ops.ARG].astype(np.int64)]

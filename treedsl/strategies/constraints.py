@@ -1,28 +1,41 @@
 """Constraints: which splits are allowed."""
 
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import attrs
 import numpy as np
 
-from treedsl.kernels.arrays import Flags, Floats
-from treedsl.strategies.frontier import Frontier, Sizes
+from treedsl.kernels.arrays import Flags, Floats, Ints
+from treedsl.kernels.scan import PAIR, TWO_WAY
+from treedsl.strategies.frontier import Frontier, Splits, Task
 from treedsl.strategies.strategy import Combination, Strategy, number, whole_number
 
-_ROUNDING = 1e-9  # So that ten rows of weight 0.1 weigh 1.
+if TYPE_CHECKING:
+    from treedsl.strategies.learner import Plan
+
+_SLACK = 1 - 1e-9  # So that ten rows of weight 0.1 weigh 1.
 
 
 class Constraint(Strategy):
     __slots__ = ()
     role: ClassVar[str] = "a constraint, such as min_leaf_rows(5)"
 
-    def sizes(self) -> Sizes:
-        """What the scans must leave in every branch."""
-        return Sizes()
+    @property
+    def min_rows(self) -> int:
+        return 1
+
+    def prepare(self, task: Task, plan: "Plan") -> None:
+        """Get ready, or refuse a task or a plan under which this cannot be kept."""
+
+    def raise_limits(self, nodes: Frontier, least: Floats) -> None:
+        """Raise the least weights that the scans must leave: see `kernels.scan.Batch`."""
 
     def admits(self, nodes: Frontier, gain: Floats) -> Flags | bool:
         """Whether each node may take its chosen split."""
         return True
+
+    def pass_on(self, nodes: Frontier, splits: Splits, children: Ints) -> None:
+        """Note what the children of split nodes inherit."""
 
     def __and__(self, other: "Constraint") -> "Constraint":
         return AllHold.of(Constraint, self, other)
@@ -33,14 +46,27 @@ class AllHold(Combination, Constraint):
     symbol = "&"
     parts: tuple[Constraint, ...]
 
-    def sizes(self) -> Sizes:
-        return Sizes(*map(max, zip(*(part.sizes() for part in self.parts), strict=True)))
+    @property
+    def min_rows(self) -> int:
+        return max(part.min_rows for part in self.parts)
+
+    def prepare(self, task: Task, plan: "Plan") -> None:
+        for part in self.parts:
+            part.prepare(task, plan)
+
+    def raise_limits(self, nodes: Frontier, least: Floats) -> None:
+        for part in self.parts:
+            part.raise_limits(nodes, least)
 
     def admits(self, nodes: Frontier, gain: Floats) -> Flags | bool:
         admitted: Flags | bool = True
         for part in self.parts:
             admitted = admitted & part.admits(nodes, gain)
         return admitted
+
+    def pass_on(self, nodes: Frontier, splits: Splits, children: Ints) -> None:
+        for part in self.parts:
+            part.pass_on(nodes, splits, children)
 
 
 @attrs.frozen
@@ -49,8 +75,9 @@ class MinLeafRows(Constraint):
 
     rows: int = whole_number(1)
 
-    def sizes(self) -> Sizes:
-        return Sizes(rows=self.rows)
+    @property
+    def min_rows(self) -> int:
+        return self.rows
 
 
 @attrs.frozen
@@ -59,8 +86,33 @@ class MinLeafWeight(Constraint):
 
     weight: float = number()
 
-    def sizes(self) -> Sizes:
-        return Sizes(weight=self.weight * (1 - _ROUNDING))
+    def raise_limits(self, nodes: Frontier, least: Floats) -> None:
+        np.maximum(least, self.weight * _SLACK, out=least)
+
+
+@attrs.frozen
+class MinBranchShare(Constraint):
+    """Every branch gets at least this share of its node's weight."""
+
+    share: float = number(0, 0.5)
+
+    def raise_limits(self, nodes: Frontier, least: Floats) -> None:
+        np.maximum(least, nodes.weight * (self.share * _SLACK), out=least)
+
+
+@attrs.frozen
+class TwoBranchesOf(Constraint):
+    """C4.5's rule: at least two branches get `weight`, in the units of the rows' weights.
+
+    In a large node a two-way split must leave more: a tenth of the weight per class, up to 25.
+    """
+
+    weight: float = number()
+
+    def raise_limits(self, nodes: Frontier, least: Floats) -> None:
+        share = (0.1 * nodes.weight / nodes.task.tally.target.width).clip(None, 25)
+        least[PAIR] = least[PAIR].clip(self.weight * _SLACK)
+        least[TWO_WAY] = least[TWO_WAY].clip(share.clip(self.weight) * _SLACK)
 
 
 @attrs.frozen

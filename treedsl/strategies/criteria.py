@@ -1,86 +1,137 @@
 """Criteria: how a split is scored. The criterion also decides what kind of target is learnt."""
 
 import abc
-import functools
-from collections.abc import Callable, Hashable
 from typing import Any, ClassVar
 
 import attrs
 import numpy as np
 
-from treedsl.data.targets import read_labels, read_responses
-from treedsl.kernels import impurities, scan
-from treedsl.kernels.arrays import Floats
-from treedsl.kernels.jit import Kernel
+from treedsl.data.targets import Responses
+from treedsl.errors import TreeDSLError
+from treedsl.kernels import impurities
+from treedsl.strategies.problem import Problem
+from treedsl.strategies.scorer import MedianScorer, Scorer
 from treedsl.strategies.strategy import Strategy
-from treedsl.strategies.tallies import ClassTally, MomentTally, Tally
-
-
-@functools.lru_cache(maxsize=256)
-def _specialise(function: Any, bindings: tuple[tuple[str, Any], ...], _key: Hashable) -> Any:
-    return Kernel(function, **dict(bindings))
-
-
-class Scorer:
-    """A criterion, ready to be compiled into scans over one tally's sums."""
-
-    def __init__(
-        self, impurity: Any, settings: tuple[Any, ...], tally: Tally, key: Hashable = None
-    ) -> None:
-        self.settings = settings
-        self.concave = self.symmetric = True  # See `kernels.scan.Batch`.
-        self._bindings = (("impurity", impurity), *tally.bindings.items())
-        self._key = key
-        self._losses = self.compile(scan.losses)
-
-    def compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        return _specialise(function, self._bindings, self._key)  # type: ignore[no-any-return]
-
-    def losses(self, sums: Floats) -> Floats:
-        out = np.empty(len(sums))
-        self._losses(sums, self.settings, out)
-        return out
+from treedsl.strategies.tallies import ClassTally, MedianTally, MomentTally, RawTally, Tally
 
 
 class Criterion(Strategy, abc.ABC):
     __slots__ = ()
     role: ClassVar[str] = "a criterion, such as gini() or variance()"
-    impurity: ClassVar[Any]
+    bindings: ClassVar[dict[str, Any]]  # Its `impurity`, or its `score`: see `kernels.scan`.
+
+    @property
+    def classifies(self) -> bool:
+        return False
 
     @abc.abstractmethod
-    def tally(self, y: Any, weights: Floats) -> Tally:
+    def tally(self, problem: Problem) -> Tally:
         """Read the targets, as this criterion needs them."""
 
     def scorer(self, tally: Tally) -> Scorer:
-        return Scorer(type(self).impurity, (), tally)
+        return Scorer(tally, **self.bindings)
+
+    def single(self, problem: Problem) -> Responses:
+        responses = problem.targets.responses
+        if responses.target.width > 1:
+            raise TreeDSLError(
+                f"{self!r} takes one number for each row. For a vector, use variance()."
+            )
+        return responses
 
 
 class ClassCriterion(Criterion):
     __slots__ = ()
 
-    def tally(self, y: Any, weights: Floats) -> Tally:
-        return ClassTally(read_labels(y, len(weights)), weights)
+    @property
+    def classifies(self) -> bool:
+        return True
+
+    def tally(self, problem: Problem) -> Tally:
+        return ClassTally(problem.targets.labels, problem.weights)
 
 
 @attrs.frozen
 class Gini(ClassCriterion):
     """Classify by the chance that two rows drawn from a node differ in class."""
 
-    impurity = impurities.gini
+    bindings: ClassVar = {"impurity": impurities.gini}
 
 
 @attrs.frozen
 class Entropy(ClassCriterion):
     """Classify by information gain, in bits."""
 
-    impurity = impurities.entropy
+    bindings: ClassVar = {"impurity": impurities.entropy}
+
+
+@attrs.frozen
+class GainRatio(ClassCriterion):
+    """Classify by information gain, divided by the entropy of the branches' weights."""
+
+    bindings: ClassVar = {"score": impurities.gain_ratio}
+
+
+@attrs.frozen
+class ChiSquared(ClassCriterion):
+    """Classify by Pearson's test of branch against class: its statistic, per unit weight."""
+
+    bindings: ClassVar = {"score": impurities.chi_squared}
 
 
 @attrs.frozen
 class Variance(Criterion):
     """Regress by squared error, summed over the parts of a vector target."""
 
-    impurity = impurities.variance
+    bindings: ClassVar = {"impurity": impurities.variance}
 
-    def tally(self, y: Any, weights: Floats) -> Tally:
-        return MomentTally(read_responses(y, len(weights)), weights)
+    def tally(self, problem: Problem) -> Tally:
+        return MomentTally(problem.targets.responses, problem.weights)
+
+
+@attrs.frozen
+class Deviation(Criterion):
+    """Regress by standard deviation, as M5 does."""
+
+    bindings: ClassVar = {"impurity": impurities.deviation}
+
+    def tally(self, problem: Problem) -> Tally:
+        tally = MomentTally(problem.targets.responses, problem.weights)
+        tally.loss_exponent = tally.exponent
+        return tally
+
+
+@attrs.frozen
+class AbsoluteError(Criterion):
+    """Regress by mean distance from the median, which is then what a constant leaf predicts."""
+
+    def tally(self, problem: Problem) -> Tally:
+        tally = MedianTally(self.single(problem), problem.weights)
+        tally.loss_exponent = tally.exponent
+        return tally
+
+    def scorer(self, tally: Tally) -> Scorer:
+        return MedianScorer(tally, impurity=impurities.variance)
+
+
+@attrs.frozen
+class Poisson(Criterion):
+    """Regress counts or rates by Poisson deviance. No branch is left with only zeros."""
+
+    bindings: ClassVar = {"impurity": impurities.poisson, "weight_of": impurities.weight_of_counts}
+
+    def tally(self, problem: Problem) -> Tally:
+        responses, weights = self.single(problem), problem.weights
+        counts = responses.values[:, 0] * (weights > 0)
+        if counts.min() < 0:
+            raise TreeDSLError(
+                f"poisson() takes no negative targets, but row {counts.argmin()} is one."
+            )
+        # Near a mean of 1 the logarithms are small, and little is lost when they cancel.
+        exponent = int(np.frexp(np.average(counts, weights=weights / weights.max()))[1])
+        scaled = np.ldexp(counts, -exponent)
+        tally = RawTally(
+            responses, weights, scaled, scaled * np.log(scaled + (scaled == 0)), -exponent
+        )
+        tally.loss_exponent, tally.least_weight = exponent, np.finfo(np.float64).smallest_subnormal
+        return tally

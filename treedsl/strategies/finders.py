@@ -1,8 +1,8 @@
 """Finders: which splits are considered. This has their interface, and `a | b`."""
 
 import abc
-from collections.abc import Callable, Sequence
-from typing import ClassVar, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import attrs
 import numpy as np
@@ -10,16 +10,9 @@ import numpy as np
 from treedsl.data.schema import Feature
 from treedsl.data.values import Kind
 from treedsl.kernels.arrays import Flags, Floats, Ints
-from treedsl.strategies.frontier import Frontier, Task
+from treedsl.kernels.scan import FIRST_BEST
+from treedsl.strategies.frontier import Frontier, Splits, Task
 from treedsl.strategies.strategy import Combination, Strategy
-
-
-class Splits(NamedTuple):
-    """A split for each of some nodes, as programs for `kernels.steps`."""
-
-    steps: Floats
-    programs: Ints  # [node, 2]: its first and last step
-    branches: Ints  # [node]
 
 
 def join(pieces: Sequence[Splits]) -> Splits:
@@ -31,16 +24,38 @@ def join(pieces: Sequence[Splits]) -> Splits:
     return Splits(np.concatenate(steps), np.concatenate(shifted), np.concatenate(branches))
 
 
+class Survey(NamedTuple):
+    """Each is [offer, node]."""
+
+    balances: Floats  # The entropy of the branches' weights, in bits.
+    tried: Floats  # How many cuts a threshold was the best of; 0 for other splits.
+
+
 class Candidates(NamedTuple):
     """Each offer's best split of each node. Offers are in the order of their columns."""
 
-    columns: Ints  # [offer]
+    columns: Ints  # [offer]; past the last column, for an offer that may use several
     gains: Floats  # [offer, node]: the fall in loss, or -inf where there is no split
     splits: Callable[[Ints, Ints], Splits]  # Spells out the given offers for the given nodes.
+    survey: Callable[[], Survey]
+    turns: Ints | None = None  # [offer, node]: the least wins a tie, if not the first offer
 
 
-# The flags, [feature, node], say where to look; None means everywhere.
-Search: TypeAlias = Callable[[Frontier, Flags | None], Candidates]
+class Ask(NamedTuple):
+    wanted: Flags | None = None  # [column, node]: where to look; None means everywhere
+    need: int = FIRST_BEST  # See `kernels.scan`.
+
+    def of(self, columns: Ints, nodes: Frontier) -> Flags:
+        """Where to look, for some of the columns."""
+        if self.wanted is None:
+            return np.ones((len(columns), len(nodes)), np.bool_)
+        return self.wanted.take(columns, 0)
+
+    def within(self, wanted: Flags) -> "Ask":
+        return Ask(wanted if self.wanted is None else wanted & self.wanted, self.need)
+
+
+Search: TypeAlias = Callable[[Frontier, Ask], Candidates]
 
 
 class Finder(Strategy, abc.ABC):
@@ -48,6 +63,8 @@ class Finder(Strategy, abc.ABC):
     role: ClassVar[str] = "a finder, such as thresholds() or subsets()"
     # Kinds of column on which this tries every two-way split, so that another like it need not.
     exhausts: ClassVar[frozenset[Kind]] = frozenset()
+    one_column: ClassVar[bool] = True  # Whether each of its splits looks at just one.
+    keeps_order: ClassVar[bool] = False  # Whether it only ever cuts a column into low and high.
 
     @abc.abstractmethod
     def accepts(self, feature: Feature) -> bool: ...
@@ -56,33 +73,72 @@ class Finder(Strategy, abc.ABC):
     def prepare(self, task: Task, columns: list[int]) -> Search:
         """Get ready to search some of the columns that this accepts."""
 
+    def parts_for(self, feature: Feature) -> Iterator["Finder"]:
+        """The finders, among this and those inside it, that make splits with the column."""
+        if self.accepts(feature):
+            yield self
+
+    def named(self) -> tuple[str, ...] | None:
+        """The columns that it names. If it names any, it may leave the others alone."""
+        return None
+
     def __or__(self, other: "Finder") -> "Finder":
         return Either.of(Finder, self, other)
 
 
+class Composite(Finder):
+    """A finder that works through others."""
+
+    __slots__ = ()
+
+    @abc.abstractmethod
+    def inner(self) -> Sequence[Finder]: ...
+
+    def accepts(self, feature: Feature) -> bool:
+        return any(finder.accepts(feature) for finder in self.inner())
+
+    def parts_for(self, feature: Feature) -> Iterator[Finder]:
+        for finder in self.inner() if self.accepts(feature) else ():
+            yield from finder.parts_for(feature)
+
+    def named(self) -> tuple[str, ...] | None:
+        lists = [names for finder in self.inner() if (names := finder.named()) is not None]
+        return sum(lists, ()) if lists else None
+
+
 @attrs.frozen
-class Either(Combination, Finder):
+class Either(Combination, Composite):
     """Offers the candidates of all its parts. On one column, the earlier part wins a tie."""
 
     symbol = "|"
     parts: tuple[Finder, ...]
 
-    def accepts(self, feature: Feature) -> bool:
-        return any(part.accepts(feature) for part in self.parts)
+    def inner(self) -> Sequence[Finder]:
+        return self.parts
+
+    def _users(self, feature: Feature) -> list[int]:
+        """The places of the parts that search a column."""
+        users, exhausted = [], False
+        for place, finder in enumerate(self.parts):
+            exhausts = feature.kind in finder.exhausts
+            if finder.accepts(feature) and not (exhausted and exhausts):
+                users.append(place)
+            exhausted |= exhausts
+        return users
+
+    def parts_for(self, feature: Feature) -> Iterator[Finder]:
+        for place in self._users(feature):
+            yield from self.parts[place].parts_for(feature)
 
     def prepare(self, task: Task, columns: list[int]) -> Search:
-        features = task.table.schema.features
-        searches = []
-        exhausted: frozenset[Kind] = frozenset()
-        for part in self.parts:
-            done = exhausted & part.exhausts
-            own = [j for j in columns if part.accepts(features[j]) and features[j].kind not in done]
-            exhausted |= part.exhausts
-            if own:
-                searches.append(part.prepare(task, own))
+        owned: dict[int, list[int]] = {}
+        for column in columns:
+            for place in self._users(task.table.schema.features[column]):
+                owned.setdefault(place, []).append(column)
+        searches = [self.parts[place].prepare(task, owned[place]) for place in sorted(owned)]
         if len(searches) == 1:
             return searches[0]
-        return lambda nodes, wanted: merge([search(nodes, wanted) for search in searches])
+        return lambda nodes, ask: merge([search(nodes, ask) for search in searches])
 
 
 def merge(offered: Sequence[Candidates]) -> Candidates:
@@ -101,9 +157,16 @@ def merge(offered: Sequence[Candidates]) -> Candidates:
         back = np.concatenate(places).argsort()
         return Splits(steps, programs.take(back, 0), branches[back])
 
-    gains = np.concatenate([part.gains for part in offered]).take(order, 0)
-    return Candidates(columns[order], gains, splits)
+    def stacked(arrays: Iterable[Any]) -> Any:
+        return np.concatenate(list(arrays)).take(order, 0)
 
+    def survey() -> Survey:
+        return Survey(*map(stacked, zip(*(part.survey() for part in offered), strict=True)))
 
-def wanted_of(wanted: Flags | None, columns: Ints, n_nodes: int) -> Flags:
-    return np.ones((len(columns), n_nodes), np.bool_) if wanted is None else wanted.take(columns, 0)
+    turns = None
+    if any(part.turns is not None for part in offered):
+        turns = stacked(
+            np.broadcast_to(p.columns[:, None], p.gains.shape) if p.turns is None else p.turns
+            for p in offered
+        )
+    return Candidates(columns[order], stacked(p.gains for p in offered), splits, survey, turns)

@@ -1,47 +1,109 @@
 """What strategies see: the task being learnt, and a batch of its nodes."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import attrs
 import numpy as np
 
 from treedsl.data.table import Table
-from treedsl.kernels.arrays import Codes, Flags, Floats, Ints
+from treedsl.kernels import steps as ops
+from treedsl.kernels.arrays import Codes, Flags, Floats, Ints, ranges
+from treedsl.kernels.draws import node_keys
 from treedsl.kernels.ranks import Ranks
 from treedsl.kernels.scan import TIE, Batch
-from treedsl.kernels.workers import Workers
-from treedsl.strategies.criteria import Scorer
+from treedsl.model.predict import run_custom
+from treedsl.model.splits import CustomSplit
+from treedsl.strategies.problem import Problem
+from treedsl.strategies.scorer import Scorer
 from treedsl.strategies.tallies import Tally
 
+if TYPE_CHECKING:
+    from treedsl.strategies.constraints import Constraint
 
-class Sizes(NamedTuple):
-    """The least that any branch may hold."""
+_NO_BOUNDS = np.empty((0, 2))
 
-    rows: int = 1
-    weight: float = 0.0
+
+class Splits(NamedTuple):
+    """A split for each of some nodes, as programs for `kernels.steps`."""
+
+    steps: Floats
+    programs: Ints  # [node, 2]: its first and last step
+    branches: Ints  # [node]
 
 
 @attrs.define(eq=False)
 class Task:
     """One tree's data and scratch space. `rows` is reordered so that each node is a span of it."""
 
+    problem: Problem
     table: Table
     ranks: Ranks
+    weights: Floats
     tally: Tally
     scorer: Scorer
-    sizes: Sizes
-    workers: Workers
+    constraint: "Constraint"
     rows: Codes
-    spare: Codes = attrs.field(init=False)  # [2, place], for any kernel to scribble on
+    spare: Codes  # [2, place], for any kernel to scribble on
+    directions: Ints  # [column]: see `kernels.scan.Batch`
+    columns: list[int] = attrs.Factory(list)  # Those that the finder searches.
+    customs: list[CustomSplit] = attrs.Factory(list)  # What CUSTOM steps refer to.
+    # Under monotone constraints: at the first place of each open node, its bounds and its mean.
+    bounds: Floats | None = None
+    root_impurity: float = np.nan
 
-    def __attrs_post_init__(self) -> None:
-        self.spare = np.empty((2, len(self.rows)), np.uint32)
+    @classmethod
+    def of(cls, problem: Problem, tally: Tally, scorer: Scorer, constraint: "Constraint") -> "Task":
+        table = problem.table
+        spare, directions = np.empty((2, table.n_rows), np.uint32), np.zeros(len(table.layout), int)
+        return cls(
+            problem,
+            table,
+            problem.ranks,
+            tally.weights,
+            tally,
+            scorer,
+            constraint,
+            tally.rows(),
+            spare,
+            directions,
+        )
 
     def frontier(self, spans: Ints, depth: Ints) -> tuple["Frontier", Flags]:
         """The nodes with these rows, and which of them are not pure."""
         sums, weight, mixed = self.tally.add_up(self.rows, spans)
         scanned = self.tally.pack(spans, sums) if self.scorer.symmetric else sums
-        return Frontier(self, spans, depth, scanned, weight, self.scorer.losses(scanned)), mixed
+        loss = self.scorer.node_losses(self.rows, spans, scanned)
+        if depth[0] == 0:
+            self.root_impurity = loss[0] / weight[0]
+        return Frontier(self, spans, depth, scanned, weight, loss), mixed
+
+    def partition(self, spans: Ints, splits: Splits, rows: Codes) -> Ints:
+        """Group each span of `rows` by branch, and return the spans of the children."""
+        children = np.empty((splits.branches.sum(), 2), np.int64)
+        self._run_customs(spans, splits, rows)
+        stack = np.empty(len(splits.steps), np.bool_)
+        ops.partition(*splits, self.table.layout, spans, rows, self.spare, stack, children)
+        return children
+
+    def route(self, spans: Ints, splits: Splits) -> Codes:
+        """The branch of the row at each place in `spans`. It lasts until `spare` is next used."""
+        self._run_customs(spans, splits, self.rows)
+        stack = np.empty(len(splits.steps), np.bool_)
+        ops.route(*splits[:2], self.table.layout, spans, self.rows, stack, self.spare[1])
+        return np.asarray(self.spare[1])
+
+    def _run_customs(self, spans: Ints, splits: Splits, rows: Codes) -> None:
+        if self.customs:
+            for (start, end), (op, number, _) in zip(
+                spans, splits.steps[splits.programs[:, 0]], strict=True
+            ):
+                if op == ops.CUSTOM and start < end:
+                    split = self.customs[int(number)]
+                    self.spare[1, start:end] = run_custom(split, self.table, rows[start:end])
+
+
+def places_in(spans: Ints) -> Ints:
+    return ranges(spans[:, 0], spans[:, 1] - spans[:, 0])
 
 
 @attrs.define(eq=False)
@@ -72,7 +134,15 @@ class Frontier:
         """Gains closer than this are tied."""
         return TIE * abs(self.loss)
 
+    def keys(self) -> Ints:
+        """What each node's random draws are a function of."""
+        keys = np.empty(len(self), np.int64)
+        node_keys(self.task.problem.seed, self.spans, self.depth, keys)
+        return keys
+
     def take(self, nodes: Ints) -> "Frontier":
+        if len(nodes) == len(self):  # They are always in order.
+            return self
         return Frontier(
             self.task,
             self.spans.take(nodes, 0),
@@ -83,7 +153,12 @@ class Frontier:
         )
 
     def batch(self) -> Batch:
-        task = self.task
+        task, least, bounds = self.task, np.empty((3, len(self))), _NO_BOUNDS
+        least.fill(task.tally.least_weight)
+        task.constraint.raise_limits(self, least)
+        if task.bounds is not None:
+            known = task.bounds[self.spans[:, 0]]
+            bounds = task.tally.as_scanned(known[:, :2], known[:, 2:])
         return Batch(
             *task.ranks,
             task.rows,
@@ -92,7 +167,10 @@ class Frontier:
             self.spans,
             self.sums,
             self.loss,
-            *task.sizes,
+            task.constraint.min_rows,
+            least,
+            bounds,
+            task.directions,
             task.scorer.concave,
             task.scorer.symmetric,
         )

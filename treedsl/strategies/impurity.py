@@ -1,32 +1,36 @@
-"""`@td.impurity`: a user's plain function as a criterion, compiled into the scans."""
+"""Users' plain functions as criteria, compiled into the scans."""
 
 import functools
-import inspect
 import re
 import warnings
 from collections.abc import Callable, Hashable
 from types import FunctionType
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
 
 from treedsl.data.values import plain, typed
 from treedsl.errors import TreeDSLError, brief
+from treedsl.kernels import impurities, scan
 from treedsl.kernels.arrays import Floats, frozen
-from treedsl.strategies.criteria import ClassCriterion, Scorer
+from treedsl.strategies.criteria import ClassCriterion, Criterion
+from treedsl.strategies.decorators import FromFunction, strategy_from
+from treedsl.strategies.problem import Problem
+from treedsl.strategies.scorer import Scorer
 from treedsl.strategies.strategy import setting
-from treedsl.strategies.tallies import Tally
+from treedsl.strategies.tallies import RawTally, Tally
 
 _PROBES = 1024
 
 
-def impurity(function: Callable[..., float]) -> Callable[..., ClassCriterion]:
+def impurity(function: Callable[..., float] | None = None, *, regression: bool = False) -> Any:
     """Make a criterion's constructor from `function(class_weights, *settings)`.
 
     The function gets the raw weight of each class, some perhaps zero but never all, and returns
-    the impurity per unit weight. It must be code that Numba can compile. Settings are numbers,
-    booleans or tuples of numbers.
+    the impurity per unit weight. With `regression`, it is `function(weight, total, squares,
+    *settings)`, of the sums of w, w·y and w·y². It must be code that Numba can compile. Settings
+    are numbers, booleans or tuples of numbers.
 
     >>> @impurity
     ... def tsallis(class_weights, q=2.0):
@@ -35,30 +39,25 @@ def impurity(function: Callable[..., float]) -> Callable[..., ClassCriterion]:
     >>> tsallis(q=1.5)
     tsallis(q=1.5)
     """
-    function = getattr(function, "py_func", function)  # One that is already under `@njit`.
-    if not isinstance(function, FunctionType):
-        raise TreeDSLError(f"td.impurity takes a plain function; got {brief(function)}.")
-    parameters = list(inspect.signature(function).parameters.values())
-    if not parameters or any(p.kind > p.POSITIONAL_OR_KEYWORD for p in parameters):
-        raise TreeDSLError(
-            f"{function.__name__} must take the class weights, then each setting as an ordinary "
-            "parameter: no *args, **kwargs or keyword-only parameters."
-        )
-    fields = {
-        p.name: setting(
-            _as_setting,
-            "a number, a boolean or a tuple of numbers",
-            attrs.NOTHING if p.default is p.empty else _as_default(p),
-            eq=typed,
-        )
-        for p in parameters[1:]
-    }
-    body = {"_function": staticmethod(function), "__doc__": function.__doc__}
-    name = function.__name__ if function.__name__.isidentifier() else "anonymous"
-    made = attrs.make_class(name, fields, (UserImpurity,), body, frozen=True)
-    # Pickle then finds the class where the decorated function was defined.
-    made.__module__, made.__qualname__ = function.__module__, function.__qualname__
-    return made
+    if function is None:
+        return functools.partial(impurity, regression=regression)
+    if regression:
+        return strategy_from(function, _OfSums, ("weight", "total", "squares"), _field)
+    return strategy_from(function, _OfClasses, ("class weights",), _field)
+
+
+def split_score(function: Callable[..., float]) -> Any:
+    """Make a criterion's constructor from `function(branches, *settings)`; greater is better.
+
+    `branches[b, k]` is the weight of class k in branch b. A split's gain is its node's weight times
+    its score. The rules of `impurity` apply.
+    """
+    return strategy_from(function, _OfBranches, ("branches",), _field)
+
+
+def _field(default: Any) -> Any:
+    default = default if default is attrs.NOTHING else _as_setting(default)
+    return setting(_as_setting, "a number, a boolean or a tuple of numbers", default, eq=typed)
 
 
 def _as_setting(value: Any) -> Any:
@@ -71,46 +70,79 @@ def _as_setting(value: Any) -> Any:
     raise ValueError(value)
 
 
-def _as_default(parameter: inspect.Parameter) -> Any:
-    try:
-        return _as_setting(parameter.default)
-    except ValueError:
-        raise TreeDSLError(
-            f"the default of {parameter.name} must be a number, a boolean or a tuple of numbers; "
-            f"got {brief(parameter.default)}."
-        ) from None
-
-
-class UserImpurity(ClassCriterion):
+class _Compiled(FromFunction, Criterion):
     __slots__ = ()
-    _function: Any
 
-    @classmethod
-    def public_name(cls) -> str:
-        return cls.__name__
-
-    def scorer(self, tally: Tally) -> Scorer:
+    def _tried(self, tally: Tally, **bindings: Any) -> tuple[Scorer, Floats]:
+        """The scorer, once the function has run on the whole table's sums; and those sums."""
         from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
-        function, settings = self._function, attrs.astuple(self, recurse=False)  # type: ignore[arg-type]
-        rows = tally.rows()
-        sums = tally.add_up(rows, np.array([[0, len(rows)]])).sums
-        key = (_shape(settings), _constants(function, set()))
-        scorer = Scorer(function, settings, tally, key)
+        function, settings, rows = self._function, self._settings(), tally.rows()
+        sums = tally.add_up(rows, np.array([[0, len(rows)]])).sums[0]
+        scorer = Scorer(
+            tally, settings, (_shape(settings), _constants(function, set())), **bindings
+        )
+        inputs = self._inputs(sums)
         try:
             with warnings.catch_warnings(action="ignore"):
                 # Compiled code does not check its indexing, so Python gets the first try.
-                function(frozen(sums[0].copy()), *settings)
-                scorer.losses(sums)
+                function(*inputs, *settings)
+                scorer.compile(scan.try_out)(sums, np.empty((2, len(sums))), settings)
         except (NumbaError, UnsupportedBytecodeError) as error:
             raise TreeDSLError(_why_not_compiled(self, str(error))) from None
         except Exception as error:
+            shown = ", ".join(brief(np.asarray(x).tolist()) for x in inputs)
             raise TreeDSLError(
-                f"{self!r} fails on the class weights {brief(sums[0].tolist())}: "
-                f"{type(error).__name__}: {error}"
+                f"{self!r} fails on {self._described} {shown}: {type(error).__name__}: {error}"
             ) from error
-        scorer.concave = _looks_concave(scorer, sums[0], tally.weights[rows].min())
-        scorer.symmetric = tally.width > 2 and _looks_symmetric(scorer, sums[0])
+        return scorer, sums
+
+    _described: ClassVar[str]
+
+    def _inputs(self, sums: Floats) -> tuple[Any, ...]:
+        raise NotImplementedError
+
+
+class _OfClasses(_Compiled, ClassCriterion):
+    __slots__ = ()
+    _described = "the class weights"
+
+    def _inputs(self, sums: Floats) -> tuple[Any, ...]:
+        return (frozen(sums.copy()),)
+
+    def scorer(self, tally: Tally) -> Scorer:
+        scorer, sums = self._tried(tally, impurity=self._function)
+        scorer.concave = _looks_concave(scorer, sums, tally.weights[tally.weights > 0].min())
+        scorer.symmetric = tally.width > 2 and _looks_symmetric(scorer, sums)
+        return scorer
+
+
+class _OfBranches(_Compiled, ClassCriterion):
+    __slots__ = ()
+    _described = "the branches"
+
+    def _inputs(self, sums: Floats) -> tuple[Any, ...]:
+        return (frozen(np.array([sums, sums]) / 2),)
+
+    def scorer(self, tally: Tally) -> Scorer:
+        return self._tried(tally, score=self._function)[0]
+
+
+class _OfSums(_Compiled):
+    __slots__ = ()
+    _described = "the sums"
+
+    def _inputs(self, sums: Floats) -> tuple[Any, ...]:
+        return sums[0], sums[2], sums[1]
+
+    def tally(self, problem: Problem) -> Tally:
+        responses = self.single(problem)
+        values = responses.values[:, 0] * (problem.weights > 0)
+        return RawTally(responses, problem.weights, values, values * values, 0)
+
+    def scorer(self, tally: Tally) -> Scorer:
+        scorer, _ = self._tried(tally, impurity=impurities.of_raw_moments, of_sums=self._function)
+        scorer.concave = False
         return scorer
 
 
@@ -134,12 +166,12 @@ def _constants(function: Any, seen: set[Any]) -> Hashable:
     return tuple(frozen)
 
 
-def _why_not_compiled(criterion: UserImpurity, report: str) -> str:
+def _why_not_compiled(criterion: _Compiled, report: str) -> str:
     report = re.sub(r"\x1b\[[0-9;]*m", "", report)
     lines = [line.strip() for line in report.splitlines()]
     reason = next((x for x in lines if x and not x.startswith("Failed in")), "")
     where = re.search(r'File "(.*?)", line (\d+)', report)
-    if where and where[1].endswith("scan.py"):
+    if where and where[1].endswith(("scan.py", "impurities.py")):
         reason, where = "it must return one number", None
     elif "setitem" in reason or (
         "readonly" in report.partition("During")[0] and "Immutable" in report
@@ -148,7 +180,7 @@ def _why_not_compiled(criterion: UserImpurity, report: str) -> str:
     place = f" (line {where[2]})" if where else ""
     return (
         f"{criterion.public_name()} cannot be compiled{place}: {reason[:200].rstrip('.:')}. "
-        "An impurity may use numbers, loops, `math` and what Numba supports of NumPy."
+        "A criterion may use numbers, loops, `math` and what Numba supports of NumPy."
     )
 
 

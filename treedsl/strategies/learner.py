@@ -1,5 +1,6 @@
 """The learner: an immutable record of strategies. Each stage is a learner that sets a few."""
 
+import abc
 import functools
 import operator
 from collections.abc import Callable, Iterator
@@ -9,14 +10,19 @@ import attrs
 import toolz
 
 from treedsl.errors import TreeDSLError, brief
+from treedsl.expressions import call
+from treedsl.model.tree import Tree
 from treedsl.strategies.choosers import Chooser, GreatestGain
 from treedsl.strategies.constraints import Constraint
+from treedsl.strategies.costs import ClassWeights
 from treedsl.strategies.criteria import Criterion, Gini
 from treedsl.strategies.finders import Finder
 from treedsl.strategies.leaves import Constant, LeafModel
 from treedsl.strategies.orders import BreadthFirst, Order
+from treedsl.strategies.problem import Problem
+from treedsl.strategies.pruners import Pruner
 from treedsl.strategies.stops import Stop
-from treedsl.strategies.strategy import call, check_role
+from treedsl.strategies.strategy import Strategy, check_role
 
 
 def _later(_: Any, later: Any) -> Any:
@@ -44,13 +50,15 @@ class Learner:
     order: Order | None = _part("order", Order)
     stop: Stop | None = _part("stop", Stop, repeat=operator.or_)
     leaves: LeafModel | None = _part("leaves", LeafModel)
+    pruner: Pruner | None = _part("prune", Pruner, repeat=operator.and_)
+    costs: ClassWeights | None = _part("class_weights", ClassWeights)
 
     def given(self) -> dict[str, Any]:
         """The parts that are set, by field name."""
         return {name: part for name in _PARTS if (part := getattr(self, name)) is not None}
 
     def __rshift__(self, other: "Learner") -> "Learner":
-        check_learner(other, "the right of >>")
+        check_stage(other)
         repeated = toolz.merge_with(list, self.given(), other.given())
         return Learner(
             **{name: functools.reduce(_PARTS[name]["repeat"], v) for name, v in repeated.items()}
@@ -63,7 +71,14 @@ class Learner:
         """Each stage's name, and its arguments with their keywords."""
         given = self.given()
         for stage, names in toolz.groupby(lambda name: _PARTS[name]["stage"], given).items():
-            yield stage, [(_PARTS[name]["keyword"], given[name]) for name in names]
+            value = given[names[0]]
+            if stage == "class_weights":
+                yield stage, [(None, value.weights)]
+            elif stage == "prune":
+                for pruner in value.each():
+                    yield stage, [(None, pruner)]
+            else:
+                yield stage, [(_PARTS[name]["keyword"], given[name]) for name in names]
 
     def __repr__(self) -> str:
         return " >> ".join(call(*stage) for stage in self.stages()) or "Learner()"
@@ -72,8 +87,31 @@ class Learner:
 _PARTS = {field.name: field.metadata for field in attrs.fields(Learner)}
 
 
+class Wrapper(Strategy, abc.ABC):
+    """A learner that works by fitting others. A stage after it goes to them."""
+
+    __slots__ = ()
+
+    @abc.abstractmethod
+    def then(self, stage: Learner) -> "Wrapper": ...
+
+    @abc.abstractmethod
+    def fit(self, problem: Problem) -> Tree: ...
+
+    def __rshift__(self, other: Learner) -> "Wrapper":
+        check_stage(other)
+        return self.then(other)
+
+
+def check_stage(value: Any) -> None:
+    if isinstance(value, Wrapper):
+        name = value.public_name()
+        raise TreeDSLError(f"{name} cannot come after >>. Wrap the whole learner: {name}(a >> b).")
+    check_learner(value, "the right of >>")
+
+
 def check_learner(value: Any, place: str, notation: Callable[..., str] = call) -> None:
-    if isinstance(value, Learner):
+    if isinstance(value, Learner | Wrapper):
         return
     fix = ""
     for part in _PARTS.values():
@@ -94,10 +132,11 @@ class Plan(NamedTuple):
     order: Order = BreadthFirst()
     stop: Stop = Stop()
     leaves: LeafModel = Constant()
+    pruner: Pruner | None = None
+    costs: ClassWeights | None = None
 
 
 def plan_of(learner: Learner) -> Plan:
-    check_learner(learner, "fitting")
     if learner.finder is None:
         raise TreeDSLError(
             f"{learner!r} does not say how to split. Start with a recipe, as in td.cart() >> ..., "
@@ -141,4 +180,17 @@ def leaves(model: LeafModel) -> Learner:
     return _stage(leaves=model)
 
 
-STAGES = (split, require, order, stop, leaves)
+def prune(pruner: Pruner) -> Learner:
+    """What is cut after growth. When repeated, each is applied in turn."""
+    return _stage(pruner=pruner)
+
+
+def class_weights(weights: Any) -> Learner:
+    """Multiply each row's weight by its class's: a dict by label, or "balanced".
+
+    Labels that a dict leaves out get 1. When repeated, the later wins.
+    """
+    return _stage(costs=ClassWeights(weights))
+
+
+STAGES = (split, require, order, stop, leaves, prune, class_weights)

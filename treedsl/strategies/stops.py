@@ -7,7 +7,7 @@ import attrs
 from treedsl.errors import TreeDSLError
 from treedsl.kernels.arrays import Flags
 from treedsl.strategies.frontier import Frontier
-from treedsl.strategies.strategy import Combination, Strategy, whole_number
+from treedsl.strategies.strategy import Combination, Strategy, number, whole_number
 
 
 class Size(NamedTuple):
@@ -94,6 +94,19 @@ class FewerRowsThan(Stop):
 
     def stops(self, nodes: Frontier) -> Flags:
         return nodes.n_rows < self.rows
+
+
+@attrs.frozen
+class ImpurityBelow(Stop):
+    """Make a leaf of any node whose impurity is less than `share` of the root's."""
+
+    share: float = number(0, 1)
+
+    def stops(self, nodes: Frontier) -> Flags:
+        if nodes.task.scorer.scored:
+            raise TreeDSLError(f"{self!r} needs a criterion that is an impurity, such as gini().")
+        low: Flags = nodes.loss / nodes.weight < self.share * nodes.task.root_impurity
+        return low
 
 
 @attrs.frozen

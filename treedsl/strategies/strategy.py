@@ -3,45 +3,20 @@
 import functools
 import math
 import numbers
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Self
 
 import attrs
 import numpy as np
 
 from treedsl.errors import TreeDSLError, brief
+from treedsl.expressions import Expression
 
 
-class Strategy:
-    """Subclass with `@attrs.frozen`. The repr and the text form then follow from the fields."""
+class Strategy(Expression):
+    """One ingredient of a learner."""
 
     __slots__ = ()
-
-    @classmethod
-    def __attrs_init_subclass__(cls) -> None:
-        cls.__repr__ = cls.expression  # type: ignore[method-assign,assignment]
-
-    @classmethod
-    def public_name(cls) -> str:
-        return re.sub(r"(?<=[A-Za-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
-
-    def arguments(self) -> Iterator[tuple[str | None, Any]]:
-        """The arguments that build this: required ones by position, changed defaults by name."""
-        for field in attrs.fields(type(self)):  # type: ignore[arg-type]
-            value = getattr(self, field.name)
-            if field.default is attrs.NOTHING:
-                yield (field.alias if field.kw_only else None), value
-            elif type(value) is not type(field.default) or value != field.default:
-                yield field.alias, value
-
-    def expression(self) -> str:
-        return call(self.public_name(), self.arguments())
-
-
-def call(name: str, arguments: Iterable[tuple[str | None, Any]]) -> str:
-    shown = (f"{keyword}={value!r}" if keyword else repr(value) for keyword, value in arguments)
-    return f"{name}({', '.join(shown)})"
 
 
 class Combination(Strategy):
@@ -151,3 +126,31 @@ def flag(**options: Any) -> Any:
         return bool(value)
 
     return setting(convert, "true or false", **options)
+
+
+def choice(*words: str, **options: Any) -> Any:
+    def convert(value: Any) -> str:
+        if not isinstance(value, str) or value not in words:
+            raise ValueError(value)
+        return value
+
+    return setting(convert, " or ".join(f'"{word}"' for word in words), **options)
+
+
+def column_names(**options: Any) -> Any:
+    def convert(value: Any) -> tuple[str, ...]:
+        names = [value] if isinstance(value, str) else value
+        if not isinstance(names, Iterable) or not all(isinstance(n, str) for n in names):
+            raise ValueError(value)
+        return tuple(sorted(set(map(str, names))))
+
+    return setting(convert, "a list of column names", **options)
+
+
+def part(role: type, **options: Any) -> Any:
+    """A field that holds another strategy."""
+
+    def check(strategy: Strategy, field: Any, value: Any) -> None:
+        check_role(value, role, f"{strategy.public_name()}({field.alias}=...)")
+
+    return attrs.field(validator=check, **options)

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from treedsl.data.schema import Target
 from treedsl.data.targets import Labels, Responses
-from treedsl.kernels import impurities
-from treedsl.kernels.arrays import Codes, Flags, Floats, Ints
-from treedsl.kernels.tally import pack_classes, tally_classes, tally_moments
+from treedsl.kernels import absolute, impurities
+from treedsl.kernels.arrays import Codes, Flags, Floats, Ints, ranges
+from treedsl.kernels.tally import pack_classes, tally_classes, tally_moments, tally_vectors
 from treedsl.model.leaves import Leaves
 
 _FEW_CLASSES = 4
@@ -32,6 +32,9 @@ class Tally(abc.ABC):
     amounts: Floats
     width: int
     bindings: dict[str, Any]  # For `kernels.scan`.
+    holds_means = True  # Whether `kernels.scan.mean_of` applies to the sums.
+    holds_moments = True  # Whether they are class weights, or first and second moments.
+    least_weight: Any = 0.0  # Of any branch, as `kernels.scan.weight_of` has it.
     loss_exponent = 0  # A loss times 2 to this power is in the user's units.
 
     def __init__(self, weights: Floats) -> None:
@@ -57,6 +60,10 @@ class Tally(abc.ABC):
     def pack(self, spans: Ints, sums: Floats) -> Floats:
         """Move the sums that are in use to the front, and change `slots` to match."""
         return sums
+
+    def as_scanned(self, values: Floats, means: Floats) -> Floats:
+        """Values of the target, as `kernels.scan.mean_of` has them in nodes with these means."""
+        return np.ascontiguousarray(values)
 
     @abc.abstractmethod
     def leaves(self, rows: Codes, spans: Ints) -> Leaves:
@@ -95,7 +102,9 @@ class ClassTally(Tally):
 
     def leaves(self, rows: Codes, spans: Ints) -> Leaves:
         count = len(spans)
-        return Leaves(self._add_up(rows, spans, False).sums, np.zeros(count), np.empty((count, 0)))
+        return Leaves.constant(
+            self._add_up(rows, spans, False).sums, np.zeros(count), np.empty((count, 0))
+        )
 
 
 class MomentTally(Tally):
@@ -132,6 +141,9 @@ class MomentTally(Tally):
     def add_up(self, rows: Codes, spans: Ints) -> Totals:
         return self._add_up(rows, spans, self.fractional)[0]
 
+    def as_scanned(self, values: Floats, means: Floats) -> Floats:
+        return np.ldexp(values - means, -self.exponent)
+
     def leaves(self, rows: Codes, spans: Ints) -> Leaves:
         totals, parts = self._add_up(rows, spans, False)
         np.sqrt(parts[1], out=parts[1])
@@ -139,4 +151,55 @@ class MomentTally(Tally):
         pure = ~totals.mixed  # Scaling may have lost a value far below the largest.
         parts[0, pure] = self.truth[rows[spans[pure, 0]]]
         parts += 0.0  # No negative zeros.
-        return Leaves(parts[0], totals.weight.copy(), parts[1])
+        return Leaves.constant(parts[0], totals.weight.copy(), parts[1])
+
+
+class MedianTally(MomentTally):
+    """Its leaves are medians. Spans that are still to be split hold their rows in target order."""
+
+    def parted(self, rows: Codes, spans: Ints, taken: Codes) -> Floats:
+        """The median of each span's branch 0, and the absolute error over all its branches."""
+        found, work = np.empty((2, len(spans))), np.empty((3, len(self.weights) + 1))
+        absolute.medians(rows, spans, taken, self.values[:, 0], self.weights, work, *found)
+        return found
+
+    def medians(self, rows: Codes, spans: Ints) -> Floats:
+        """As `parted`, for whole spans whose rows may be in any order."""
+        sizes = spans[:, 1] - spans[:, 0]
+        members, ends = rows[ranges(spans[:, 0], sizes)], sizes.cumsum()
+        values, owners = self.values[members, 0], np.arange(len(spans)).repeat(sizes)
+        if ((values[1:] < values[:-1]) & (owners[1:] == owners[:-1])).any():
+            members = members[np.lexsort((values, owners))]
+        return self.parted(members, np.column_stack([ends - sizes, ends]), np.zeros_like(members))
+
+    def leaves(self, rows: Codes, spans: Ints) -> Leaves:
+        means = super().leaves(rows, spans)
+        medians = np.ldexp(self.medians(rows, spans)[0], self.exponent)[:, None] + 0.0
+        return Leaves.constant(
+            np.where(means.spread > 0, medians, means.values), means.weight, means.spread
+        )
+
+
+class RawTally(MomentTally):
+    """The sums are the weight, and the weighted sums of `second` and of `first`.
+
+    `first` is the target times 2 to the power `scale`.
+    """
+
+    holds_moments = False
+
+    def __init__(
+        self, responses: Responses, weights: Floats, first: Floats, second: Floats, scale: int
+    ) -> None:
+        super().__init__(responses, weights)
+        self.scale, self.loss_exponent = scale, 0
+        self.table = np.column_stack([weights, weights * second, weights * first])
+        self.snaps = np.array([self.fractional, False, first.min() >= 0])
+
+    def add_up(self, rows: Codes, spans: Ints) -> Totals:
+        totals = super().add_up(rows, spans)
+        tally_vectors(rows, spans, self.table, self.snaps, self.amounts, totals.sums)
+        return totals
+
+    def as_scanned(self, values: Floats, means: Floats) -> Floats:
+        return np.ldexp(values, self.scale)

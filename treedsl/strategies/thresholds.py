@@ -1,17 +1,23 @@
-"""The finder for columns that have an order."""
+"""The finders for columns that have an order."""
 
 import threading
+from typing import Any
 
 import attrs
 import numpy as np
 
 from treedsl.data.schema import Feature
 from treedsl.data.values import TEMPORAL, Kind
-from treedsl.kernels import cuts, thresholds
-from treedsl.kernels.arrays import Flags, Ints
+from treedsl.kernels import cuts, draws
+from treedsl.kernels.arrays import Flags, Floats, Ints
+from treedsl.kernels.ranks import Ranks
+from treedsl.kernels.scan import Batch
 from treedsl.kernels.steps import NUMBER
-from treedsl.strategies.finders import Candidates, Finder, Search, Splits, wanted_of
-from treedsl.strategies.frontier import Frontier, Task
+from treedsl.kernels.surveys import survey_cuts
+from treedsl.strategies.finders import Ask, Candidates, Finder, Search, Survey
+from treedsl.strategies.frontier import Frontier, Splits, Task
+from treedsl.strategies.judging import judged_anew
+from treedsl.strategies.strategy import whole_number
 
 _STYLES = {
     Kind.NUMBER: cuts.DECIMAL,
@@ -21,44 +27,57 @@ _STYLES = {
 }
 
 
-@attrs.frozen
-class Thresholds(Finder):
-    """Cut a numeric, boolean, ordered or time column in two, at the exact best place."""
-
+class _Cutter(Finder):
+    __slots__ = ()
     exhausts = frozenset({Kind.BOOLEAN})
+    keeps_order = True
 
     def accepts(self, feature: Feature) -> bool:
         return feature.kind in _STYLES
 
+
+@attrs.frozen
+class Thresholds(_Cutter):
+    """Cut a numeric, boolean, ordered or time column in two, at the exact best place.
+
+    With `bins`, only between that many groups of values, each with about as many training rows.
+    """
+
+    bins: int | None = whole_number(2, 65_535, default=None, kw_only=True)
+
     def prepare(self, task: Task, columns: list[int]) -> Search:
-        return _Search(task, np.array(columns, np.int64))
+        return BestCuts(task, columns) if self.bins is None else _BinCuts(task, columns, self.bins)
 
 
-class _Search:
-    def __init__(self, task: Task, columns: Ints) -> None:
-        self.task, self.columns = task, columns
-        self.kernel = task.scorer.compile(thresholds.search)
+@attrs.frozen
+class RandomThresholds(_Cutter):
+    """Try one cut a column, drawn evenly between its extremes at the node (Geurts et al., 2006)."""
+
+    def prepare(self, task: Task, columns: list[int]) -> Search:
+        return judged_anew(task, _RandomCuts(task, columns))
+
+
+class BestCuts:
+    def __init__(self, task: Task, columns: list[int]) -> None:
+        self.task, self.columns = task, np.array(columns, np.int64)
+        self.kernel, self.new_scratch = task.scorer.threshold_scan()
         self.styles = np.array([_STYLES.get(f.kind, 0) for f in task.table.schema.features])
-        self.scratch: dict[int, thresholds.Scratch] = {}
+        self.scratch: dict[int, Any] = {}
 
-    def __call__(self, nodes: Frontier, wanted: Flags | None) -> Candidates:
-        task, columns, batch = self.task, self.columns, nodes.batch()
-        looked = wanted_of(wanted, columns, len(nodes))
+    def __call__(self, nodes: Frontier, ask: Ask) -> Candidates:
+        columns, batch, looked = self.columns, self._batch(nodes), ask.of(self.columns, nodes)
         gains, found = np.empty(looked.shape), np.empty(looked.shape, np.int64)
-        to_beat = nodes.loss + np.inf
+        to_beat = np.full(len(nodes), np.inf)
 
         def search(first: int, last: int) -> None:
-            thread, piece = threading.get_ident(), slice(first, last)
-            if thread not in self.scratch:
-                self.scratch[thread] = thresholds.scratch(len(task.rows), task.tally.width)
-            self.kernel(
+            piece = slice(first, last)
+            self._scan(
+                nodes,
                 batch,
-                task.scorer.settings,
-                self.scratch[thread],
+                ask.need,
+                to_beat,
                 columns[piece],
                 looked[piece],
-                to_beat,
-                np.empty(len(nodes)),
                 gains[piece],
                 found[piece],
             )
@@ -66,8 +85,48 @@ class _Search:
         def splits(offers: Ints, chosen: Ints) -> Splits:
             return self._write(nodes.spans.take(chosen, 0), columns[offers], found[offers, chosen])
 
-        task.workers.share(search, len(columns), nodes.size * len(columns))
-        return Candidates(columns, gains, splits)
+        self.task.problem.workers.share(search, len(columns), nodes.size * len(columns))
+        return Candidates(columns, gains, splits, lambda: self._survey(batch, found, gains))
+
+    def _batch(self, nodes: Frontier) -> Batch:
+        return nodes.batch()
+
+    def _scan(
+        self,
+        nodes: Frontier,
+        batch: Batch,
+        need: int,
+        to_beat: Floats,
+        columns: Ints,
+        looked: Flags,
+        *out: Any,
+    ) -> None:
+        task, thread = self.task, threading.get_ident()
+        if thread not in self.scratch:
+            self.scratch[thread] = self.new_scratch(len(task.rows), task.tally.width)
+        work, floors = self.scratch[thread], np.empty(len(nodes))
+        self.kernel(batch, task.scorer.settings, work, columns, looked, need, to_beat, floors, *out)
+
+    def _survey(self, batch: Batch, found: Ints, gains: Floats) -> Survey:
+        survey, size = Survey(np.zeros_like(gains), np.ones_like(gains)), len(self.task.rows)
+
+        def look(first: int, last: int) -> None:
+            piece = slice(first, last)
+            seen = np.zeros(batch.distinct.max() + 1, np.bool_)
+            scratch = (seen, np.empty((2, size), np.uint32), np.empty((2, size)))
+            given = (self.columns[piece], found[piece], gains[piece])
+            survey_cuts(
+                batch,
+                self.task.weights,
+                *given,
+                *scratch,
+                survey.balances[piece],
+                survey.tried[piece],
+            )
+
+        cells = int(np.diff(batch.spans).sum()) * len(self.columns)
+        self.task.problem.workers.share(look, len(self.columns), cells)
+        return survey
 
     def _write(self, spans: Ints, columns: Ints, found: Ints) -> Splits:
         task, count = self.task, len(spans)
@@ -78,7 +137,7 @@ class _Search:
             task.table.layout,
             self.styles,
             task.rows,
-            task.tally.weights,
+            task.weights,
             task.spare[0],
             spans,
             columns,
@@ -90,3 +149,55 @@ class _Search:
         for step in inexact[:n_inexact].tolist():
             steps[step, NUMBER] = float(f"{steps[step, NUMBER]:.14g}")
         return Splits(steps[:n_steps].copy(), programs, np.full(count, 2))
+
+
+class _BinCuts(BestCuts):
+    """The same scan, over coarser ranks."""
+
+    def __init__(self, task: Task, columns: list[int], bins: int) -> None:
+        super().__init__(task, columns)
+        exact = task.ranks
+        self.ranks = Ranks(np.empty_like(exact.codes), np.zeros_like(exact.distinct))
+        self.edges = np.zeros((len(exact.codes), min(bins, len(task.rows)) + 1), np.int64)
+        for j in columns:
+            missing = int(exact.distinct[j])
+            counts = np.bincount(exact.codes[j, task.rows], minlength=missing + 1)[:missing]
+            edges = counts.nonzero()[0]  # The least rank of each bin.
+            if len(edges) > bins:
+                quantiles = (counts.cumsum() - counts)[edges] * bins // counts.sum()
+                edges = edges[np.diff(quantiles, prepend=-1) > 0]
+            self.ranks.distinct[j], edges = len(edges), np.append(edges, missing)
+            self.edges[j, : len(edges)] = edges
+            recode = (edges.searchsorted(np.arange(missing + 1), "right") - 1).clip(0)
+            recode.astype(np.uint32).take(exact.codes[j], out=self.ranks.codes[j])
+
+    def _batch(self, nodes: Frontier) -> Batch:
+        return nodes.batch()._replace(codes=self.ranks.codes, distinct=self.ranks.distinct)
+
+    def _write(self, spans: Ints, columns: Ints, found: Ints) -> Splits:
+        return super()._write(spans, columns, np.sign(found) * self.edges[columns, abs(found)])
+
+
+class _RandomCuts(BestCuts):
+    def _scan(
+        self,
+        nodes: Frontier,
+        batch: Batch,
+        need: int,
+        to_beat: Floats,
+        columns: Ints,
+        looked: Flags,
+        *out: Any,
+    ) -> None:
+        task, work = self.task, np.empty((4, self.task.tally.width))
+        kernel = task.scorer.compile(draws.random_cuts)
+        kernel(
+            batch,
+            task.scorer.settings,
+            task.table.layout,
+            nodes.keys(),
+            work,
+            columns,
+            looked,
+            *out,
+        )

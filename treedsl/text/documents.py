@@ -8,7 +8,7 @@ from typing import Any
 from treedsl.errors import ParseError, TreeDSLError, brief
 from treedsl.learn.runs import Run
 from treedsl.model.tree import Tree
-from treedsl.strategies.learner import Learner
+from treedsl.strategies.learner import Learner, Wrapper
 from treedsl.text.atoms import expected, head
 from treedsl.text.learners import learner_lines, read_learner
 from treedsl.text.print_tree import print_tree
@@ -42,7 +42,7 @@ def write(value: Any, vocabulary: Vocabulary) -> str:
     match value:
         case Tree():
             return print_tree(value)
-        case Learner():
+        case Learner() | Wrapper():
             return "\n".join([*learner_lines(value, vocabulary), ""])
         case Run():
             return "\n".join([*run_lines(value, vocabulary), ""])
@@ -62,7 +62,7 @@ def read(text: str, source: str, vocabulary: Vocabulary) -> Any:
             message = f"this comes after the end of the {word}. Look for a closing bracket too many"
             raise Fault(f"{message} before it", top, 1)
         if word == "tree":
-            return read_tree(top[0])
+            return read_tree(top[0], vocabulary)
         return (read_learner if word == "learner" else read_run)(top[0], vocabulary)
     except Fault as fault:
         raise explain(fault, top, text, source) from None

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from treedsl.errors import TreeDSLError, brief
-from treedsl.strategies.learner import Learner, check_learner
+from treedsl.expressions import Expression
+from treedsl.strategies.learner import Learner, Wrapper, check_learner
 from treedsl.strategies.strategy import Combination, SettingError, Strategy
 from treedsl.text.atoms import amount, expected, head, read_atom, shown, spell
 from treedsl.text.read_header import at, check_format
@@ -21,13 +22,15 @@ _JOINERS = {"|": "or", "&": "and"}
 _OPERATORS = {"or": operator.or_, "and": operator.and_}
 
 
-def learner_lines(learner: Learner, vocabulary: Vocabulary) -> list[str]:
+def learner_lines(learner: Learner | Wrapper, vocabulary: Vocabulary) -> list[str]:
     lines = ["(learner", *(f"  {stage}" for stage in _stages(learner, vocabulary))]
     lines[-1] += ")"
     return lines
 
 
-def _stages(learner: Learner, vocabulary: Vocabulary) -> list[str]:
+def _stages(learner: Learner | Wrapper, vocabulary: Vocabulary) -> list[str]:
+    if isinstance(learner, Wrapper):
+        return [print_value(learner, vocabulary)]
     return [_call(word_for(name), given, vocabulary) for name, given in learner.stages()]
 
 
@@ -45,7 +48,7 @@ def print_value(value: Any, vocabulary: Vocabulary) -> str:
             return f"({' '.join(['learner', *_stages(value, vocabulary)])})"
         case Combination():
             return _call(_JOINERS[value.symbol], ((None, part) for part in value.parts), vocabulary)
-        case Strategy():
+        case Expression():
             return _call(vocabulary.word(type(value)), value.arguments(), vocabulary)
         case tuple() | list():
             return _call("list", ((None, part) for part in value), vocabulary)
@@ -63,9 +66,9 @@ def print_value(value: Any, vocabulary: Vocabulary) -> str:
     )
 
 
-def read_learner(form: Form, vocabulary: Vocabulary, nesting: int = 0) -> Learner:
+def read_learner(form: Form, vocabulary: Vocabulary, nesting: int = 0) -> Learner | Wrapper:
     check_format(form)
-    learner = Learner()
+    learner: Learner | Wrapper = Learner()
     first = 2 if len(form) > 1 and head(form[1]) == "format" else 1
     for index in range(first, len(form)):
         stage = read_value(form, index, vocabulary, nesting + 1)

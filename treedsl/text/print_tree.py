@@ -6,11 +6,27 @@ from typing import Any
 from treedsl.data.schema import Classes, Feature, Schema, Target
 from treedsl.data.values import Kind, Value
 from treedsl.errors import TreeDSLError
+from treedsl.model.formulas import Formula, Linear, Logistic
 from treedsl.model.leaves import Leaf
-from treedsl.model.splits import Above, And, AtLeast, AtMost, Case, In, Missing, Not, Or, Split
+from treedsl.model.splits import (
+    Above,
+    And,
+    AtLeast,
+    AtMost,
+    Case,
+    Custom,
+    CustomSplit,
+    In,
+    Missing,
+    Not,
+    Or,
+    Split,
+)
 from treedsl.model.tree import Tree
 from treedsl.text.atoms import amount, quote, spell
+from treedsl.text.learners import print_value
 from treedsl.text.syntax import FORMAT, MOST_DEPTH
+from treedsl.text.vocabulary import Vocabulary
 
 NOTE = "; A comparison with a missing value is false, so the row takes the else (second) branch."
 _INDENTS = ["  " * level for level in range(33)]  # Capped, so that size is linear in nodes.
@@ -38,6 +54,9 @@ def tree_lines(tree: Tree) -> list[str]:
             *others, last = (f"({values} " for values in case_branches(part))
             waiting.append((depth + 1, last, closing + 2))
             waiting += ((depth + 1, branch, 1) for branch in reversed(others))
+        elif isinstance(part, CustomSplit):
+            lines.append(f"{start}(branch {custom(part)}")
+            waiting += [(depth + 1, "", closing + 1)] + [(depth + 1, "", 0)] * (part.n_branches - 1)
         else:
             lines.append(f"{start}(if {test(part)}")
             waiting += ((depth + 1, "", closing + 1), (depth + 1, "", 0))
@@ -69,16 +88,42 @@ def _one_or_many(value: Any, spelling: Any) -> str:
 
 
 def leaf(part: Leaf) -> str:
-    text = f"(leaf {_one_or_many(part.value, spell)}"
+    text = f"(leaf {_one_or_many(part.value, spell)}" if part.model is None else _model(part)
     if part.weights is not None:
         text += f" :weights {_one_or_many(part.weights, amount)}"
     if part.probabilities is not None:
         text += f" :probabilities {_one_or_many(part.probabilities, amount)}"
+    if part.smoothing is not None:
+        text += f" :smoothing {amount(part.smoothing)}"
     if part.weight is not None:
         text += f" :weight {amount(part.weight)}"
     if part.spread is not None:
         text += f" :spread {_one_or_many(part.spread, amount)}"
     return text + ")"
+
+
+def custom(part: Custom) -> str:
+    return print_value(part, Vocabulary({}))
+
+
+def _model(part: Leaf) -> str:
+    model = part.model
+    if isinstance(model, Linear | Logistic):
+        text = f"({type(model).__name__.lower()} {' '.join(map(_formula, model.formulas))}"
+    else:
+        assert model is not None
+        text = f"(model {custom(model)}"
+    return text if part.weight is None else f"{text} :mean {_one_or_many(part.value, amount)}"
+
+
+def _formula(formula: Formula) -> str:
+    terms = (
+        f"(* {amount(coefficient)} {quote(subject)} :missing {amount(fill)})"
+        if isinstance(subject, str)
+        else f"(* {amount(coefficient)} {test(subject)})"
+        for coefficient, subject, fill in formula.terms
+    )
+    return f"(+ {' '.join([amount(formula.intercept), *terms])})"
 
 
 def _value(value: Value) -> str:

@@ -66,5 +66,5 @@ def read_run(form: Form, vocabulary: Vocabulary) -> Run:
         _only(seed, "a whole number", WHOLE),
         _only(version, "a version in quotes", TEXT),
         digest,
-        read_tree(tree),
+        read_tree(tree, vocabulary),
     )

@@ -15,7 +15,7 @@ from treedsl.errors import ParseError
 FORMAT = 1
 MOST_TEXT = 1 << 30
 MOST_DEPTH = 100_000
-NODES = ("if", "case", "leaf")
+NODES = ("leaf", "if", "case", "linear", "logistic", "model", "branch")
 # A case takes two brackets a level, and a test or a header a few more.
 _MOST_BRACKETS = 2 * MOST_DEPTH + 200
 _CHUNK = 1 << 18

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from treedsl.errors import TreeDSLError, brief
-from treedsl.strategies.strategy import Strategy
+from treedsl.expressions import Expression
 from treedsl.text.atoms import read_atom
 
 _GRAMMAR = frozenset({"learner", "or", "and", "list", "none"})
@@ -16,7 +16,7 @@ def word_for(name: str) -> str:
 
 
 def _name_of(thing: Any) -> str:
-    if isinstance(thing, type) and issubclass(thing, Strategy):
+    if isinstance(thing, type) and issubclass(thing, Expression):
         return thing.public_name()
     name = getattr(thing, "__name__", "")
     if not callable(thing) or not name.isidentifier():
@@ -34,8 +34,9 @@ class Vocabulary:
         self.words = dict(self.built_in)
         if not isinstance(using, Iterable) or isinstance(using, str):
             raise TreeDSLError(f"using= takes a list, as in using=[mine]; got {brief(using)}.")
-        for given in using:
-            thing = type(given) if isinstance(given, Strategy) else given
+        self.using = list(using)
+        for given in self.using:
+            thing = type(given) if isinstance(given, Expression) else given
             word = self.word(thing)
             if self.words.setdefault(word, thing) is not thing:
                 raise TreeDSLError(f"using= has two different things named {word}. Rename one.")

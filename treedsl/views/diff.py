@@ -11,9 +11,9 @@ from treedsl.data.schema import Feature, Schema
 from treedsl.errors import TreeDSLError
 from treedsl.model.leaves import Leaf
 from treedsl.model.nodes import Node
-from treedsl.model.predict import find_leaves
+from treedsl.model.predict import answers_of, read_for
 from treedsl.model.regions import MISSING, Cells, atoms, members
-from treedsl.model.splits import Case, Split
+from treedsl.model.splits import Case, CustomSplit, Split
 from treedsl.model.tree import Tree, check_tree
 from treedsl.text import print_tree
 from treedsl.text.atoms import quote
@@ -97,7 +97,7 @@ def diff(a: Tree, b: Tree, X: Any = None) -> Diff:
 
 
 def _share_changed(a: Tree, b: Tree, X: Any) -> float:
-    before, after = (tree.answers[find_leaves(tree, X)] for tree in (a, b))
+    before, after = (answers_of(tree, read_for(tree, X)) for tree in (a, b))
     if len(before) == 0:
         raise TreeDSLError("X has no rows to compare the trees on.")
     if before.shape != after.shape or (before.dtype == bool) != (after.dtype == bool):
@@ -158,7 +158,7 @@ def _align(
     """For two splits of one column: which branches take the same values, and a note on that."""
     subjects = {atom.feature for split in (old, new) for atom in atoms(split)}
     name = subjects.pop() if subjects else None
-    if subjects or name not in features:
+    if subjects or name not in features or any(isinstance(s, CustomSplit) for s in (old, new)):
         return None
     cells = Cells([features[name]], (old, new))
     before, after = (
@@ -197,6 +197,8 @@ def _match(before: list[set[int]], after: list[set[int]]) -> dict[int, int]:
 
 
 def _split(split: Split) -> str:
+    if isinstance(split, CustomSplit):
+        return f"(branch {print_tree.custom(split)} ...)"
     if isinstance(split, Case):
         return f"(case {quote(split.feature)} {' '.join(print_tree.case_branches(split))})"
     return f"(if {print_tree.test(split)} ...)"
