@@ -34,11 +34,15 @@ PREDICTIONS = {
     "class-leaves": ({"x": [2, 1, 0]}, ["a", "b", "b"]),
     "regression": ({"x": [1, 0]}, [2.5, -1.0]),
     "vector": ({"x": [1, 0]}, [[1.0, 2.5], [3.0, 4.0]]),
+    "linear": ({"x": [1, None, 9], "c": ["p", None, "p"]}, [8.0, 7.0, 0.5]),
+    "logistic": ({"x": [-1, 1, None]}, ["a", "b", "b"]),
+    "smoothed": ({"x": [1, 0]}, ["a", "b"]),
 }
 
 
 def test_every_file_is_checked():
-    assert {path.stem for path in FOLDER.iterdir()} == {*PREDICTIONS, "learner", "run"}
+    elsewhere = {"custom-leaf", "custom-split"}  # In test_plain_python.py, beside their classes.
+    assert {path.stem for path in FOLDER.iterdir()} == {*PREDICTIONS, *elsewhere, "learner", "run"}
 
 
 @pytest.mark.parametrize("name", PREDICTIONS)
@@ -52,6 +56,12 @@ def test_a_saved_tree_predicts_and_prints_as_it_did(name):
 def test_saved_probabilities():
     probabilities = td.predict_proba(td.load(FOLDER / "class-leaves.sexp"), {"x": [2, 1, 0]})
     assert probabilities.tolist() == [[0.75, 0.25], [0.125, 0.875], [0, 1]]
+
+
+def test_saved_smoothed_and_logistic_probabilities():
+    smoothed, logistic = (td.load(FOLDER / f"{name}.sexp") for name in ("smoothed", "logistic"))
+    assert td.predict_proba(smoothed, {"x": [1, 0]}).tolist() == [[0.875, 0.125], [0.25, 0.75]]
+    assert td.predict_proba(logistic, {"x": [0]}).tolist() == [[0.5, 0.5, 0]]
 
 
 def test_a_saved_learner():

@@ -4,6 +4,7 @@ from treedsl.data.schema import Classes, Feature, Numbers
 from treedsl.errors import ParseError, TreeDSLError
 from treedsl.files import dump, dumps, load, loads
 from treedsl.learn.fit import fit
+from treedsl.learn.independence import independence_tests
 from treedsl.learn.pruning import pruned, pruning_path
 from treedsl.learn.refit import refit
 from treedsl.learn.runs import Run, record
@@ -150,6 +151,7 @@ __all__ = [
     "id3",
     "impurity",
     "impurity_below",
+    "independence_tests",
     "leaf_model",
     "leaves",
     "linear",

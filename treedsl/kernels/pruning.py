@@ -58,13 +58,16 @@ def weakest_links(
         for child in range(first[node], first[node] + branches[node]):
             gain -= costs[child]
             heap = _meld(heap, top[child], alphas, left, right)
-        saved[node] = gain if gain > TIE * abs(costs[node]) else 0.0
+        # A split can cost more than it saves, as with model leaves, and later ones must repay it.
+        margin = TIE * abs(costs[node])
+        saved[node] = gain if abs(gain) > margin else 0.0
         extra[node] = branches[node] - 1
         while heap >= 0 and alphas[heap] * extra[node] >= saved[node]:
             saved[node] += saved[heap]
             extra[node] += extra[heap]
             alphas[heap] = np.inf
             heap = _meld(left[heap], right[heap], alphas, left, right)
+        saved[node] = saved[node] if saved[node] > margin else 0.0
         alphas[node] = saved[node] / extra[node]
         top[node], left[node], right[node] = node, heap, -1
     _cap_by_parents(branches, first, alphas)

@@ -7,7 +7,7 @@ import numpy as np
 from treedsl.errors import TreeDSLError
 from treedsl.kernels.arrays import Floats, Ints
 from treedsl.learn.fit import assemble
-from treedsl.learn.refit import leaf_model_for, sapling_of, task_for
+from treedsl.learn.refit import leaf_model_for, sapling_of, task_for, with_inputs
 from treedsl.model.tree import Tree, check_tree
 from treedsl.strategies.criteria import Criterion
 from treedsl.strategies.evidence import Counted, Evidence, Training
@@ -25,7 +25,8 @@ def _evidence(
     by: Criterion | None,
     leaves: LeafModel | None,
     held: bool,
-) -> tuple[Sapling, Evidence]:
+) -> tuple[Tree, Sapling, Evidence]:
+    """The tree comes back with any features that `leaves` adds."""
     check_tree(tree)
     if by is not None:
         check_role(by, Criterion, "by=")
@@ -33,22 +34,23 @@ def _evidence(
         raise TreeDSLError("X and y go together, and weights need them.")
     if leaves is not None and (X is None or held):
         raise TreeDSLError("leaves= is for fitting leaves anew, which needs the training X and y.")
-    sapling = sapling_of(tree)
     if X is None or held:
+        sapling = sapling_of(tree)
         counted = Counted(sapling, tree.leaves, tree.target, by)
         if X is not None:
             task = task_for(tree, X, y, weights, None, keep_classes=True)
             counted.held = (task, task.rows)
-        return sapling, counted
+        return tree, sapling, counted
     model = leaf_model_for(tree, leaves)
+    tree = with_inputs(tree, X, model)
     task = task_for(tree, X, y, weights, by, whole=not isinstance(model, Constant))
     model.check(task)
-    sapling = sapling.dealt(task, task.rows)
+    sapling = sapling_of(tree).dealt(task, task.rows)
     if not np.diff(sapling.spans).all():
         raise TreeDSLError(
             "some of the tree's leaves get no row of X. Give the rows that it was fitted on."
         )
-    return sapling, Training(task, model)
+    return tree, sapling, Training(task, model)
 
 
 def pruned(
@@ -68,7 +70,7 @@ def pruned(
     estimated anew, as `td.refit` does.
     """
     check_role(pruner, Pruner, "pruned(tree, ...)")
-    sapling, evidence = _evidence(tree, X, y, weights, by, leaves, pruner.held_out > 0)
+    tree, sapling, evidence = _evidence(tree, X, y, weights, by, leaves, pruner.held_out > 0)
     pruner.check(tree.target)
     sapling = pruner.prune(sapling, evidence)
     schema, nodes = tree.schema, sapling.leaves()
@@ -107,7 +109,7 @@ def pruning_path(
 ) -> PruningPath:
     """Every alpha at which `cost_complexity(alpha, ...)` cuts more. The rest is as in `pruned`."""
     pruner = CostComplexity(0, cost=cost, relative=relative, exact=exact)
-    sapling, evidence = _evidence(tree, X, y, weights, by, leaves, False)
+    tree, sapling, evidence = _evidence(tree, X, y, weights, by, leaves, False)
     costs = costs_of(sapling, evidence, pruner.cost, pruner.relative)
     prices, inner = pruner.prices(sapling, costs), sapling.branches > 0
     alphas = distinct_prices(prices)

@@ -18,9 +18,11 @@ from treedsl.model.predict import read_for
 from treedsl.model.tree import Tree, check_tree
 from treedsl.strategies.constraints import Constraint
 from treedsl.strategies.criteria import Criterion, Gini, Variance
+from treedsl.strategies.design import places_of
 from treedsl.strategies.frontier import Splits, Task
 from treedsl.strategies.leaves import Constant, LeafModel
 from treedsl.strategies.problem import Problem
+from treedsl.strategies.regressions import Gradients, Regression
 from treedsl.strategies.sapling import Sapling
 from treedsl.strategies.strategy import check_role
 
@@ -45,6 +47,7 @@ def refit(
     """
     check_tree(tree)
     model = leaf_model_for(tree, leaves)
+    tree = with_inputs(tree, X, model)
     task = task_for(tree, X, y, weights, by, whole=not isinstance(model, Constant))
     model.check(task)
     sapling = sapling_of(tree).dealt(task, task.rows)
@@ -89,6 +92,17 @@ def leaf_model_for(tree: Tree, leaves: LeafModel | None) -> LeafModel:
     return Constant(smoothing=tree.leaves.smoothing.max())
 
 
+def with_inputs(tree: Tree, X: Any, model: LeafModel) -> Tree:
+    """Add to the tree's features any others that the leaf model names."""
+    named = model.columns if isinstance(model, Regression) else None
+    lacking = [name for name in named or () if name not in tree.features]
+    if not lacking or tree.schema.by_position:
+        return tree
+    schema = read_table(X).schema
+    added = (schema.features[j] for j in places_of(lacking, schema, "the leaf model"))
+    return tree.with_parts(tree.parts(), [*tree.schema.features, *added], tree.target)
+
+
 def sapling_of(tree: Tree) -> Sapling:
     offsets, branches = tree.programs.offsets, tree.branches.copy()
     programs = np.column_stack([offsets[:-1], offsets[1:]])
@@ -126,7 +140,7 @@ def task_for(
         targets.labels = Labels(target, recode[labels.codes])
     else:
         targets.responses = read_matching(y, table.n_rows, tree.target)
-    inputs = _inputs(tree, X) if whole else table
+    inputs = _inputs(tree, X) if whole or isinstance(by, Gradients) else table
     problem = Problem(
         inputs, _UNRANKED, targets, read_weights(weights, table.n_rows), 0, Workers(1)
     )

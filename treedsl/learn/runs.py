@@ -82,5 +82,5 @@ def _hash(description: object, values: Any) -> str:
     # There are many NaNs and two zeros, and the learner tells none of them apart.
     canonical = np.where(np.isnan(values), np.nan, values + 0.0).astype("<f8", order="C")
     digest = hashlib.sha256(ascii(description).encode())
-    digest.update(canonical)
+    digest.update(canonical.data)
     return digest.hexdigest()[:32]

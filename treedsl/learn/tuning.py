@@ -55,7 +55,7 @@ class Tune(Wrapper):
     Given one learner in place of a list, choose among the subtrees on its cost-complexity path,
     smallest first. With `one_se`, take the earliest within one standard error of the best; that is
     the default for a path. `metric` may be a score or a loss: the better side is where a perfect
-    prediction lies.
+    prediction lies. The default is accuracy, or squared error.
     """
 
     candidates: Any = attrs.field(converter=_as_candidates)
@@ -82,7 +82,7 @@ class Tune(Wrapper):
             return self._fit_path(plan_of(self.candidates), problem, folds)
         results = []
         for candidate in self.candidates:
-            result = validate(candidate, problem, folds, self.metric)
+            result = validate(candidate, problem, folds, self.metric, tuning=True)
             results.append((result.scores, result.models[0].target))
         scores, targets = zip(*results, strict=True)
         if len(set(map(type, targets))) > 1:
@@ -148,10 +148,8 @@ class Tune(Wrapper):
             follow(programs, plan_route(programs, sapling.branches, table.schema), table)[rows]
         ]
         evaluator = Evaluator(Training(task, plan.leaves).leaves(sapling), target, table.schema)
-        examine, tops = (
-            examiner(problem, target, rows, self.metric),
-            np.empty(len(sapling), np.int64),
-        )
+        examine = examiner(problem, target, rows, self.metric, tuning=True)
+        tops = np.empty(len(sapling), np.int64)
         scores = []
         for alpha in alphas:
             stand_ins(sapling.branches, sapling.first, prices <= alpha * (1 + ALPHA_SLACK), tops)

@@ -57,14 +57,19 @@ def cross_validate(
 
 
 def validate(
-    learner: Learner | Wrapper, problem: Problem, folds: Ints, metric: Metric | None
+    learner: Learner | Wrapper,
+    problem: Problem,
+    folds: Ints,
+    metric: Metric | None,
+    tuning: bool = False,
 ) -> CrossValidation:
     scores, models, answers, order = [], [], [], []
     for fold in range(folds.max() + 1):
         tree = solve(learner, problem.reweighted(problem.weights * (folds != fold)))
         table, rows = recoded(problem.table, tree.schema), (folds == fold).nonzero()[0]
         leaves = leaves_of(tree, table)[rows]
-        scores.append(examiner(problem, tree.target, rows, metric)(tree.evaluator, leaves, table))
+        examine = examiner(problem, tree.target, rows, metric, tuning)
+        scores.append(examine(tree.evaluator, leaves, table))
         models.append(tree)
         answers.append(tree.evaluator.answers(leaves, table, rows))
         order.append(rows)
@@ -73,7 +78,7 @@ def validate(
 
 
 def examiner(
-    problem: Problem, target: Target, rows: Ints, metric: Metric | None
+    problem: Problem, target: Target, rows: Ints, metric: Metric | None, tuning: bool
 ) -> Callable[..., float]:
     """What scores, on some of a problem's rows, an evaluator and the leaves that they reach."""
     targets, weights = problem.targets, problem.weights[rows]
@@ -82,5 +87,23 @@ def examiner(
     def examine(evaluator: Evaluator, leaves: Ints, table: Any) -> float:
         guess = evaluator.choices if isinstance(target, Classes) else evaluator.outputs
         return measure(target, truth[rows], guess(leaves, table, rows), weights, metric)
+
+    if tuning and metric is None and not isinstance(target, Classes):
+        return _squared_error(targets.responses.values, problem.weights, rows)
+    return examine
+
+
+def _squared_error(truth: Floats, weights: Floats, rows: Ints) -> Callable[..., float]:
+    """Negated, and against the variance of all the rows: a small fold's own R² means nothing."""
+    known, counted = truth[weights > 0], weights[rows] > 0
+    extent = np.ptp(known, axis=0)
+    extent[extent == 0] = 1.0
+    variance = ((known - known[0]) / extent).var(axis=0)
+    variance[variance == 0] = 1.0
+    rows, shares = rows[counted], weights[rows[counted]] / weights[rows].max()
+
+    def examine(evaluator: Evaluator, leaves: Ints, table: Any) -> float:
+        errors = (truth[rows] - evaluator.outputs(leaves[counted], table, rows)) / extent
+        return -float((np.average(errors**2, 0, shares) / variance).mean())
 
     return examine

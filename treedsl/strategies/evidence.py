@@ -52,7 +52,7 @@ class Evidence(abc.ABC):
         assert self.held is not None
         task, rows = self.held
         leaves = self.leaves(sapling)
-        return _errors_on(task, leaves, rows, sapling.dealt(task, rows))
+        return _errors_on(task, leaves, self.target, rows, sapling.dealt(task, rows))
 
 
 def _errors(counts: Leaves, target: Target) -> Floats:
@@ -61,9 +61,10 @@ def _errors(counts: Leaves, target: Target) -> Floats:
     return np.asarray(counts.weight * (counts.spread**2).sum(axis=1))
 
 
-def _errors_on(task: Task, leaves: Leaves, rows: Codes, sapling: Sapling) -> Floats:
+def _errors_on(task: Task, leaves: Leaves, target: Target, rows: Codes, sapling: Sapling) -> Floats:
+    """`target` is that of the leaves: held-out rows may have more classes."""
     tally, table = task.tally, task.problem.table
-    evaluator, errors = Evaluator(leaves, tally.target, table.schema), np.zeros(len(sapling))
+    evaluator, errors = Evaluator(leaves, target, table.schema), np.zeros(len(sapling))
     for level in sapling.levels():
         spans = sapling.spans[level]
         owners = np.arange(level.start, level.stop).repeat(spans[:, 1] - spans[:, 0])
@@ -92,7 +93,7 @@ class Training(Evidence):
     def errors(self, sapling: Sapling) -> Floats:
         if isinstance(self.model, Constant) and self.task.scorer.additive:
             return super().errors(sapling)
-        return _errors_on(self.task, self.leaves(sapling), self.task.rows, sapling)
+        return _errors_on(self.task, self.leaves(sapling), self.target, self.task.rows, sapling)
 
     def impurity(self, sapling: Sapling) -> Floats:
         task = self.task

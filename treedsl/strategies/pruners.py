@@ -17,6 +17,7 @@ from treedsl.strategies.strategy import Combination, Strategy, choice, flag, num
 
 COSTS = ("impurity", "errors")
 ALPHA_SLACK = 1e-9  # Prices that differ by less than this share are one.
+_LEAST_COST = 1e-290
 
 
 class Pruner(Strategy, abc.ABC):
@@ -80,11 +81,23 @@ def costs_of(sapling: Sapling, evidence: Evidence, cost: str, relative: bool = F
     """Each node's cost as a leaf: per unit of training weight, or as a share of the root's."""
     with np.errstate(over="ignore"):
         costs = evidence.impurity(sapling) if cost == "impurity" else evidence.errors(sapling)
+    _check_range(costs, sapling, evidence)
+    return costs / ((costs[0] or 1.0) if relative else evidence.weight(sapling))
+
+
+def _check_range(costs: Floats, sapling: Sapling, evidence: Evidence) -> None:
+    """Squares that overflow or vanish would make every split look worthless."""
     if not np.isfinite(costs).all():
         raise TreeDSLError(
             "the costs to prune by are too large for float64. Scale the target down."
         )
-    return costs / ((costs[0] or 1.0) if relative else evidence.weight(sapling))
+    if costs[0] < _LEAST_COST and not isinstance(evidence.target, Classes):
+        counts = evidence.counts(sapling)
+        extent = np.ptp(counts.values, axis=0).max()
+        if extent > 0 and counts.weight[0] * extent * extent < _LEAST_COST:
+            raise TreeDSLError(
+                "the costs to prune by are too small for float64. Scale the target up."
+            )
 
 
 def folding_prices(sapling: Sapling, costs: Floats) -> Floats:
@@ -160,8 +173,10 @@ class ReducedError(Pruner):
     def prune(self, sapling: Sapling, evidence: Evidence) -> Sapling:
         if evidence.held is None:
             raise TreeDSLError(f"{self!r} needs held-out rows: td.pruned(tree, pruner, X, y).")
-        cut = np.empty(len(sapling), np.bool_)
-        pruning.cheapest(sapling.branches, sapling.first, evidence.held_errors(sapling), cut)
+        with np.errstate(over="ignore"):
+            cut, errors = np.empty(len(sapling), np.bool_), evidence.held_errors(sapling)
+        _check_range(errors, sapling, evidence)
+        pruning.cheapest(sapling.branches, sapling.first, errors, cut)
         return sapling.cut(cut)
 
 
@@ -226,7 +241,9 @@ class AdjustedError(Pruner):
 
     def prune(self, sapling: Sapling, evidence: Evidence) -> Sapling:
         training = evidence.training(self)
-        errors, parameters = training.model.errors(training.task, sapling.spans)
+        with np.errstate(over="ignore"):
+            errors, parameters = training.model.errors(training.task, sapling.spans)
+        _check_range(errors, sapling, evidence)
         sizes, cut = np.diff(sapling.spans)[:, 0], sapling.branches == 0
 
         def adjusted(errors: Floats, parameters: Floats, n: Floats) -> Floats:

@@ -105,7 +105,7 @@ class Linear(Regression):
         task, inputs = nodes.task, nodes.task.problem.design(self.columns).inputs
         exact, enough = np.zeros(len(nodes), np.bool_), inputs.shape[1] + 2
         with one_thread():
-            for node in (nodes.n_rows >= enough).nonzero()[0]:
+            for node in np.flatnonzero(nodes.n_rows >= enough):
                 rows = task.rows[slice(*nodes.spans[node])]
                 sample = rows[:: max(len(rows) // (2 * enough), 1)]  # It settles nearly every node.
                 exact[node] = all(
@@ -280,6 +280,9 @@ class _GradientTally(Tally):
         self.plain, self.model, self.inputs = plain, model, design.inputs
         self.target, self.truth, self.solve = plain.target, plain.truth, model.solver(design, plain)
         self.width = 2 + self.target.width * (2 + 3 * self.inputs.shape[1])
+        # Sums of gradients get squared, so the scale of the target and the weights is taken out.
+        self.shift = int(np.frexp(self.weights.max())[1]) // 2
+        self.loss_exponent = plain.loss_exponent + 2 * self.shift
         self.slots, self.amounts = np.empty(0, np.uint32), np.empty((len(self.weights), self.width))
         self.bindings = {
             "INDEXED": False,
@@ -300,18 +303,21 @@ class _GradientTally(Tally):
                 self.amounts[places] = self._amounts(rows[places])
                 sums[node] = self.amounts[places].sum(axis=0)
         # What rounding leaves of an exact fit is not worth splitting.
-        spread = totals.sums[:, 1] * 2.0**self.plain.loss_exponent
+        spread = (
+            0.0
+            if isinstance(self.model, Logistic)
+            else np.ldexp(totals.sums[:, 1], -2 * self.shift)
+        )
         return Totals(sums, totals.weight, totals.mixed & (sums[:, 1] > _EXACT * spread))
 
     def _amounts(self, rows: Codes) -> Floats:
-        inputs, weights, (coefficients, *_) = (
-            self.inputs[rows],
-            self.weights[rows],
-            self.solve(rows),
-        )
-        loss, g, h = self.model.slopes(
-            coefficients[0] + inputs @ coefficients[1:], self.truth[rows]
-        )
+        inputs, weights, truth = self.inputs[rows], self.weights[rows], self.truth[rows]
+        coefficients = self.solve(rows).coefficients
+        scores = coefficients[0] + inputs @ coefficients[1:]
+        if exponent := self.plain.loss_exponent // 2:
+            scores, truth = np.ldexp(scores, -exponent), np.ldexp(truth, -exponent)
+        loss, g, h = self.model.slopes(scores, truth)
+        loss, g = np.ldexp(loss, -2 * self.shift), np.ldexp(g, -self.shift)
         z = _centred(inputs, weights / weights.max())[0][:, None, :]
         g, h = g[:, :, None], h[:, :, None]
         by_input = np.stack([g * z, h * z, h * z * z], axis=3).reshape(*g.shape[:2], -1)
