@@ -1,0 +1,38 @@
+"""Times treedsl beside its peers, and prints Markdown tables.
+
+python examples/benchmarks [SECTION ...]
+"""
+
+import importlib.metadata
+import platform
+import sys
+
+import core
+import ingredients
+import processes
+import text
+
+SECTIONS = {
+    "fit": core.fitting,
+    "predict": core.predicting,
+    "interfaces": core.interfaces,
+    "impurity": core.own_impurity,
+    "memory": processes.memory,
+    "start": processes.start_up,
+    "text": text.reading_and_printing,
+    "pruning": ingredients.pruning,
+    "criteria": ingredients.criteria,
+    "recipes": ingredients.recipes,
+}
+
+chosen = sys.argv[1:] or list(SECTIONS)
+if not set(chosen) <= set(SECTIONS):
+    sys.exit(f"The sections are: {' '.join(SECTIONS)}")
+packages = ("numpy", "numba", "scikit-learn", "ydf", "sexpdata")
+versions = (f"{name} {importlib.metadata.version(name)}" for name in packages)
+print(
+    f"Python {platform.python_version()}, {', '.join(versions)}, xgboost {core.xgboost.__version__}"
+)
+for section in chosen:
+    print(f"\n## {section}")
+    SECTIONS[section]()
