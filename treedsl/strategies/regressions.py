@@ -105,7 +105,7 @@ class Linear(Regression):
         task, inputs = nodes.task, nodes.task.problem.design(self.columns).inputs
         exact, enough = np.zeros(len(nodes), np.bool_), inputs.shape[1] + 2
         with one_thread():
-            for node in np.flatnonzero(nodes.n_rows >= enough):
+            for node in (nodes.n_rows >= enough).nonzero()[0]:
                 rows = task.rows[slice(*nodes.spans[node])]
                 sample = rows[:: max(len(rows) // (2 * enough), 1)]  # It settles nearly every node.
                 exact[node] = all(
@@ -133,7 +133,7 @@ def _centred(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
 def _ridge(inputs: Floats, truth: Floats, weights: Floats, ridge: float | None) -> Fit:
     """Its `error` is the share of the squared error that is left."""
     (z, z_mean), (y, y_mean) = _centred(inputs, weights), _centred(truth, weights)
-    unit, varying = abs(y).max(), z.any(axis=0).nonzero()[0]
+    unit, varying = abs(y).max(), np.flatnonzero(z.any(axis=0))
     coefficients = np.zeros((1 + z.shape[1], y.shape[1]))
     coefficients[0] = y_mean
     if unit == 0 or len(varying) == 0:
