@@ -50,7 +50,9 @@ def variance(moments: Floats) -> float:
 
 
 def deviation(moments: Floats) -> float:
-    return math.sqrt(variance(moments))
+    # A root would magnify the rounding noise of a pure branch until it decided ties.
+    spread = variance(moments)
+    return math.sqrt(spread) if spread * moments[0] > 1e-11 * moments[1] else 0.0
 
 
 def weight_of_counts(sums: Floats) -> float:

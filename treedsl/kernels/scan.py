@@ -4,6 +4,7 @@ The loss of some rows is their weight times their impurity. A split's cost is th
 branches' losses, and its gain is the node's loss less that cost.
 """
 
+import math
 from typing import Any, NamedTuple, TypeAlias
 
 from treedsl.kernels import impurities
@@ -159,8 +160,15 @@ def allows(
     return len(batch.bounds) == 0 or bool(
         in_bounds(batch, node, side)
         & in_bounds(batch, node, rest)
-        & (direction * (mean_of(side) - mean_of(rest)) >= 0)
+        & (direction == 0 or _follows(direction, side, rest, batch.sums[node]))
     )
+
+
+def _follows(direction: int, high: Floats, low: Floats, total: Floats) -> bool:
+    """Whether the mean moves the right way, by more than rounding could undo."""
+    above, below = mean_of(high), mean_of(low)
+    scale = abs(above) + abs(below) + (0.0 if SHARES else math.sqrt(abs(total[1]) / total[0]))
+    return bool(direction * (above - below) > TIE * scale)
 
 
 def losses(sums: Floats, settings: Settings, out: Floats) -> None:

@@ -9,10 +9,18 @@ import numpy as np
 
 from treedsl.data.schema import Feature
 from treedsl.data.values import Kind
+from treedsl.errors import TreeDSLError, listing
 from treedsl.kernels.arrays import Flags, Floats, Ints
 from treedsl.kernels.scan import FIRST_BEST
+from treedsl.strategies.design import places_of
 from treedsl.strategies.frontier import Frontier, Splits, Task
 from treedsl.strategies.strategy import Combination, Strategy
+
+_CATEGORY_FIX = "Add td.subsets() to the finder, as in td.thresholds() | td.subsets()"
+_ORDERED_FIX = (
+    "Add td.thresholds() to the finder, as in td.multiway() | td.thresholds(); or treat each value "
+    "as a category, with td.multiway(numbers=True) or td.id3(numbers=True)"
+)
 
 
 def join(pieces: Sequence[Splits]) -> Splits:
@@ -86,6 +94,24 @@ class Finder(Strategy, abc.ABC):
         return Either.of(Finder, self, other)
 
 
+def check_columns(finder: Finder, task: Task, names: tuple[str, ...] | None) -> None:
+    """Of the named columns, or of all, refuse any that varies but that `finder` cannot split."""
+    schema, codes = task.table.schema, task.ranks.codes
+    places = range(len(codes)) if names is None else places_of(names, schema, "only_columns")
+    refused = [
+        schema.features[column]
+        for column in places
+        if not finder.accepts(schema.features[column]) and np.ptp(codes[column, task.rows]) > 0
+    ]
+    if refused:
+        kind = refused[0].kind
+        listed = listing(feature.name for feature in refused if feature.kind is kind)
+        raise TreeDSLError(
+            f"{finder!r} cannot split the {kind} columns {listed}. "
+            f"{_CATEGORY_FIX if kind is Kind.CATEGORY else _ORDERED_FIX}; or drop them from X."
+        )
+
+
 class Composite(Finder):
     """A finder that works through others."""
 
@@ -104,6 +130,11 @@ class Composite(Finder):
     def named(self) -> tuple[str, ...] | None:
         lists = [names for finder in self.inner() if (names := finder.named()) is not None]
         return sum(lists, ()) if lists else None
+
+    def check_parts(self, task: Task) -> None:
+        """A part must split the columns that it names, even if another part would."""
+        for finder in self.inner():
+            check_columns(finder, task, finder.named() or ())
 
 
 @attrs.frozen
@@ -131,6 +162,7 @@ class Either(Combination, Composite):
             yield from self.parts[place].parts_for(feature)
 
     def prepare(self, task: Task, columns: list[int]) -> Search:
+        self.check_parts(task)
         owned: dict[int, list[int]] = {}
         for column in columns:
             for place in self._users(task.table.schema.features[column]):

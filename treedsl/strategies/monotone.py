@@ -7,6 +7,7 @@ from treedsl.data.schema import Classes
 from treedsl.errors import TreeDSLError
 from treedsl.kernels import steps as ops
 from treedsl.kernels.arrays import Floats, Ints
+from treedsl.kernels.scan import TIE
 from treedsl.strategies.constraints import Constraint
 from treedsl.strategies.design import places_of
 from treedsl.strategies.frontier import Frontier, Splits, Task, places_in
@@ -20,7 +21,7 @@ class Monotone(Constraint):
     """The prediction, or the probability of the second of two classes, never goes the other way.
 
     A split on a named column puts a bound midway between its branches' means, and later splits keep
-    every mean on its own side of that.
+    every mean strictly on its own side of that.
     """
 
     increasing: tuple[str, ...] = column_names(default=(), kw_only=True)
@@ -57,7 +58,8 @@ class Monotone(Constraint):
                 task.directions[column] = direction
         if target.width == (2 if isinstance(target, Classes) else 1):
             task.bounds = np.empty((len(task.rows), 3))
-            task.bounds[0] = -np.inf, np.inf, _means(task, np.array([[0, len(task.rows)]]))[0]
+            means, _ = _means(task, np.array([[0, len(task.rows)]]))
+            task.bounds[0] = -np.inf, np.inf, means[0]
 
     def pass_on(self, nodes: Frontier, splits: Splits, children: Ints) -> None:
         task = nodes.task
@@ -66,7 +68,8 @@ class Monotone(Constraint):
         if task.bounds is None or self is not next(p for p in parts if isinstance(p, Monotone)):
             return
         bounds = task.bounds[nodes.spans[:, 0]].repeat(splits.branches, axis=0)
-        means = bounds[:, 2] = _means(task, children)
+        means, scales = _means(task, children)
+        bounds[:, 2] = means
         heads = splits.steps[splits.programs[:, 0]]
         columns = np.where(heads[:, ops.OP] < ops.CASE, heads[:, ops.ARG], -1).astype(np.int64)
         directions = np.append(task.directions, 0)[columns]
@@ -79,7 +82,12 @@ class Monotone(Constraint):
             tied, directions[named] * (ranks[0] - ranks[1]) > 0, means[first] > means[first + 1]
         )
         middle = means[first] / 2 + means[first + 1] / 2
-        bounds[first + second_is_less, 1] = bounds[first + ~second_is_less, 0] = middle
+        # Scans and leaves round differently, so means on the two sides must not quite meet.
+        scale = scales[first] + scales[first + 1] + abs(means[first] - means[first + 1])
+        gap = TIE * scale + 2 * np.spacing(abs(middle))
+        lesser, greater = first + second_is_less, first + ~second_is_less
+        bounds[lesser, 1] = np.minimum(bounds[lesser, 1], middle - gap)
+        bounds[greater, 0] = np.maximum(bounds[greater, 0], middle + gap)
         task.bounds[children[:, 0]] = bounds
 
 
@@ -92,5 +100,8 @@ def _highest(task: Task, columns: Ints, spans: Ints) -> Ints:
     return np.maximum.reduceat(ranks, sizes.cumsum() - sizes) if len(spans) else ranks
 
 
-def _means(task: Task, spans: Ints) -> Floats:
-    return task.tally.leaves(task.rows, spans).outputs(task.tally.target)[:, -1]
+def _means(task: Task, spans: Ints) -> tuple[Floats, Floats]:
+    """Each span's mean, and the scale of the rounding errors in it."""
+    leaves, target = task.tally.leaves(task.rows, spans), task.tally.target
+    means = leaves.outputs(target)[:, -1]
+    return means, means if isinstance(target, Classes) else leaves.spread[:, 0]

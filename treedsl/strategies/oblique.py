@@ -12,7 +12,7 @@ from treedsl.kernels import steps as ops
 from treedsl.kernels.arrays import Codes, Flags, Floats, Ints
 from treedsl.kernels.ranks import Ranks, rank_values
 from treedsl.strategies.design import one_thread
-from treedsl.strategies.finders import Ask, Candidates, Finder, Search
+from treedsl.strategies.finders import Ask, Candidates, Finder, Search, merge
 from treedsl.strategies.frontier import Frontier, Splits, Task, places_in
 from treedsl.strategies.strategy import whole_number
 from treedsl.strategies.thresholds import BestCuts
@@ -25,7 +25,8 @@ class Oblique(Finder):
     """Cut a sum of up to `terms` numeric columns, at the exact best place along it.
 
     At each node, columns are added one by one to a least-squares fit of the target, or of each of
-    the three heaviest classes. Each step's fit, rounded to three digits, is a candidate sum.
+    the three heaviest classes. Each step's fit, rounded to three digits, is a candidate sum. A
+    column that a fit cannot use, such as one number and some gaps, gets a plain threshold.
     """
 
     one_column = False
@@ -35,7 +36,12 @@ class Oblique(Finder):
         return feature.kind is Kind.NUMBER
 
     def prepare(self, task: Task, columns: list[int]) -> Search:
-        return _Search(task, columns, min(self.terms, len(columns)))
+        sums = _Search(task, columns, min(self.terms, len(columns)))
+        unfitted = sorted(set(columns) - set(sums.design.columns))
+        if not unfitted:
+            return sums
+        plain = BestCuts(task, unfitted)
+        return lambda nodes, ask: merge([plain(nodes, ask), sums(nodes, ask)])
 
 
 class _Search:

@@ -1,7 +1,7 @@
 """Strategies from plain Python functions that look at one node. No compiler is involved."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 from treedsl.data.schema import Classes, Feature
 from treedsl.data.table import Rows
 from treedsl.data.values import typed
-from treedsl.errors import TreeDSLError, brief
+from treedsl.errors import TreeDSLError, brief, listing
+from treedsl.kernels import steps as ops
 from treedsl.kernels.arrays import Flags, Floats, Ints
+from treedsl.kernels.draws import node_keys
 from treedsl.model.formulas import CustomLeaf, Linear, Logistic
 from treedsl.model.leaves import Leaves
-from treedsl.model.splits import Split
+from treedsl.model.splits import CustomSplit, Split
 from treedsl.model.writer import Writer
 from treedsl.strategies.decorators import FromFunction, strategy_from
 from treedsl.strategies.finders import Ask, Candidates, Finder, Search
@@ -32,6 +34,7 @@ class NodeView:
     """The training rows at one node, in the order of `X`. Its arrays are copies."""
 
     _task: Task = attrs.field(repr=False)
+    _key: int = attrs.field(repr=False)
     rows: Ints  # Their numbers in the whole table.
     depth: int
     gain: float | None = None  # For a priority: how much the node's split lowers the loss.
@@ -61,15 +64,16 @@ class NodeView:
     @functools.cached_property
     def rng(self) -> np.random.Generator:
         """Seeded by the fit's seed and the node."""
-        task = self._task
-        return np.random.default_rng(
-            [task.problem.seed, self.depth, *self.rows[:1], len(self.rows)]
-        )
+        return np.random.default_rng(self._key % 2**64)
 
 
 def _views(task: Task, spans: Ints, depths: Ints) -> Iterator[NodeView]:
-    for (start, end), depth in zip(spans.tolist(), depths.tolist(), strict=True):
-        yield NodeView(task, np.sort(task.rows[start:end]).astype(np.int64), depth)
+    keys = np.empty(len(spans), np.int64)
+    node_keys(task.problem.seed, spans, depths, keys)
+    for (start, end), depth, key in zip(
+        spans.tolist(), depths.tolist(), keys.tolist(), strict=True
+    ):
+        yield NodeView(task, key, np.sort(task.rows[start:end]).astype(np.int64), depth)
 
 
 def _frozen(value: Any) -> Any:
@@ -135,9 +139,12 @@ class _LeafModel(_OnNode, LeafModel):
         return attrs.evolve(counts, models=models if any(models) else ())
 
 
+def _listed(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, list | tuple) else [value]
+
+
 def _are_splits(value: Any) -> bool:
-    given = value if isinstance(value, list | tuple) else [value]
-    return all(isinstance(split, Split | None) for split in given)
+    return all(isinstance(split, Split | None) for split in _listed(value))
 
 
 class _Finder(_OnNode, Finder):
@@ -159,12 +166,11 @@ class _Finder(_OnNode, Finder):
             if visible := [names[j] for j in columns[looked[:, node]]]:
                 view = attrs.evolve(view, names=visible)
                 given = self._call(view, "a split, some splits or None", _are_splits)
-                for offer, split in enumerate(
-                    filter(None, given if isinstance(given, list | tuple) else [given])
-                ):
+                for offer, split in enumerate(x for x in _listed(given) if x is not None):
                     start = len(writer.numbers) // 3
-                    split.write(writer)
-                    found[offer, node] = (start, len(writer.numbers) // 3, split.n_branches)
+                    self._write(split, writer, names, visible)
+                    if split.n_branches <= len(view.rows):  # The scans have room for no more.
+                        found[offer, node] = (start, len(writer.numbers) // 3, split.n_branches)
         _keep_levels(task, writer)
         table = np.zeros(
             (1 + max((offer for offer, _ in found), default=0), len(nodes), 3), np.int64
@@ -183,6 +189,21 @@ class _Finder(_OnNode, Finder):
                 gains[offer, which] = np.where(_fills_branches(some, proposed), gain, -np.inf)
         several = np.full(len(table), len(names))
         return Candidates(several, gains, splits, lambda: survey_by_judging(nodes, gains, splits))
+
+    def _write(
+        self, split: Split, writer: Writer, names: Sequence[str], visible: list[str]
+    ) -> None:
+        start = len(writer.numbers)
+        split.write(writer)
+        if len(visible) < len(names):
+            steps = zip(writer.numbers[start::3], writer.numbers[start + 1 :: 3], strict=True)
+            used = [names[int(column)] for op, column in steps if op <= ops.TERM]
+            for name in split.features if isinstance(split, CustomSplit) else used:
+                if name not in visible:
+                    raise TreeDSLError(
+                        f"{self!r} proposed a split on {name!r}, but at this node it may use only "
+                        f"{listing(visible)}. Look for the columns in node.X."
+                    )
 
 
 def _keep_levels(task: Task, writer: Writer) -> None:

@@ -115,7 +115,12 @@ class Until(Composite):
     def inner(self) -> Sequence[Finder]:
         return self.first, self.then
 
+    def named(self) -> tuple[str, ...] | None:
+        """Forcing the first columns is no reason to overlook others later."""
+        return self.then.named() and super().named()
+
     def prepare(self, task: Task, columns: list[int]) -> Search:
+        self.check_parts(task)
         searches = [_prepare(finder, task, columns) for finder in self.inner()]
         width = len(task.table.layout)
 

@@ -51,7 +51,10 @@ class Thresholds(_Cutter):
 
 @attrs.frozen
 class RandomThresholds(_Cutter):
-    """Try one cut a column, drawn evenly between its extremes at the node (Geurts et al., 2006)."""
+    """Try one cut a column, drawn evenly between its extremes at the node (Geurts et al., 2006).
+
+    Like any threshold, it is then written midway between the values on either side.
+    """
 
     def prepare(self, task: Task, columns: list[int]) -> Search:
         return judged_anew(task, _RandomCuts(task, columns))
@@ -164,7 +167,8 @@ class _BinCuts(BestCuts):
             counts = np.bincount(exact.codes[j, task.rows], minlength=missing + 1)[:missing]
             edges = counts.nonzero()[0]  # The least rank of each bin.
             if len(edges) > bins:
-                quantiles = (counts.cumsum() - counts)[edges] * bins // counts.sum()
+                # Each value goes by its middle row, so that a common one cannot swallow the rest.
+                quantiles = (2 * counts.cumsum() - counts)[edges] * bins // (2 * counts.sum())
                 edges = edges[np.diff(quantiles, prepend=-1) > 0]
             self.ranks.distinct[j], edges = len(edges), np.append(edges, missing)
             self.edges[j, : len(edges)] = edges
