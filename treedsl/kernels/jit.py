@@ -7,6 +7,7 @@ Numba's disk cache misses on closures over compiled functions, but not on these 
 
 import functools
 import hashlib
+import re
 import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -21,6 +22,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _compiling = threading.RLock()
+_IMPORT = re.compile(r"^from treedsl\.kernels(?:\.| import )(\w+)", re.MULTILINE)
 
 
 def cell(layout: Ints, column: int, row: int) -> Any:
@@ -68,7 +70,9 @@ class Kernel(Generic[P, R]):
         # Numba watches only a kernel's own file, and links cached functions by name. So the name
         # carries a digest of all that the machine code depends on.
         variant = [getattr(value, "__qualname__", value) for value in self.bindings.values()]
-        tag = hashlib.sha256(repr((_source_digest(), variant)).encode()).hexdigest()[:12]
+        functions = filter(_is_ours, [self.function, *filter(callable, self.bindings.values())])
+        modules = frozenset(["jit", *(f.__module__.rpartition(".")[2] for f in functions)])
+        tag = hashlib.sha256(repr((_source_digest(modules), variant)).encode()).hexdigest()[:12]
         dispatcher = _Copier(self.bindings, tag).copy(self.function, nogil=True, cache=cache)
         if flush:
             dispatcher.recompile()
@@ -123,9 +127,13 @@ def _is_ours(function: Any) -> bool:
 
 
 @functools.cache
-def _source_digest() -> str:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+def _source_digest(modules: frozenset[str]) -> str:
+    """Of some of this package's modules, and all those in it that they import."""
+    texts = [(Path(__file__).parent / f"{name}.py").read_text("utf-8") for name in sorted(modules)]
+    imported = modules.union(_IMPORT.findall("".join(texts)))
+    if imported != modules:
+        return _source_digest(imported)
+    return hashlib.sha256("".join(texts).encode()).hexdigest()
 
 
 @functools.cache

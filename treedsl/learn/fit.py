@@ -13,7 +13,7 @@ from treedsl.data.schema import Schema, Target
 from treedsl.data.table import Table, read_table
 from treedsl.data.targets import Targets, read_weights
 from treedsl.data.values import Kind
-from treedsl.errors import TreeDSLError, brief, listing
+from treedsl.errors import TreeDSLError, brief
 from treedsl.kernels.ranks import rank_columns
 from treedsl.kernels.workers import Workers
 from treedsl.learn.folds import hold_out
@@ -23,19 +23,13 @@ from treedsl.model.leaves import Leaves
 from treedsl.model.programs import Programs, gather
 from treedsl.model.tree import Tree
 from treedsl.model.writer import settle_levels
-from treedsl.strategies.design import places_of
 from treedsl.strategies.evidence import Training
+from treedsl.strategies.finders import check_columns
 from treedsl.strategies.frontier import Task
 from treedsl.strategies.learner import Learner, Plan, Wrapper, check_learner, plan_of
 from treedsl.strategies.problem import Problem
 from treedsl.strategies.sapling import Sapling
 from treedsl.strategies.strategy import whole
-
-_CATEGORY_FIX = "Add td.subsets() to the finder, as in td.thresholds() | td.subsets()"
-_ORDERED_FIX = (
-    "Add td.thresholds() to the finder, as in td.multiway() | td.thresholds(); or treat each value "
-    "as a category, with td.multiway(numbers=True) or td.id3(numbers=True)"
-)
 
 
 def fit(
@@ -102,7 +96,8 @@ def task_of(plan: Plan, problem: Problem) -> Task:
         problem = problem.reweighted(plan.costs.apply(problem))
     tally = plan.criterion.tally(problem)
     task = Task.of(problem, tally, plan.criterion.scorer(tally), plan.constraint)
-    task.columns = _searchable(plan, task)
+    check_columns(plan.finder, task, plan.finder.named())
+    task.columns = [j for j, f in enumerate(task.table.schema.features) if plan.finder.accepts(f)]
     plan.chooser.check(task, plan.finder)
     plan.leaves.check(task)
     plan.constraint.prepare(task, plan)
@@ -147,23 +142,3 @@ def assemble(
     return (
         tree.with_parts(tree.parts()) if leaves.models and Kind.CATEGORY in schema.kinds else tree
     )
-
-
-def _searchable(plan: Plan, task: Task) -> list[int]:
-    """The columns to search. One that varies, but that the finder cannot split, is refused."""
-    schema, codes, named = task.table.schema, task.ranks.codes, plan.finder.named()
-    accepted = list(map(plan.finder.accepts, schema.features))
-    expected = range(len(accepted)) if named is None else places_of(named, schema, "only_columns")
-    refused = [
-        schema.features[column]
-        for column in expected
-        if not accepted[column] and np.ptp(codes[column, task.rows]) > 0
-    ]
-    if refused:
-        kind = refused[0].kind
-        names = listing(feature.name for feature in refused if feature.kind is kind)
-        raise TreeDSLError(
-            f"{plan.finder!r} cannot split the {kind} columns {names}. "
-            f"{_CATEGORY_FIX if kind is Kind.CATEGORY else _ORDERED_FIX}; or drop them from X."
-        )
-    return [column for column, usable in enumerate(accepted) if usable]

@@ -26,7 +26,8 @@ class Subsets(Finder):
     """Send some levels of a category one way, and the rest the other.
 
     Exact for two classes and for one numeric target. Otherwise, and when branches have a least
-    size, exact in nodes with up to `exhaustive` levels and a bounded search beyond.
+    size, exact in nodes with up to `exhaustive` levels and a bounded search beyond. Under
+    `absolute_error` it takes the split that is best by variance, which may not be the best there is.
     """
 
     exhausts = frozenset({Kind.BOOLEAN})

@@ -139,8 +139,10 @@ def choice(*words: str, **options: Any) -> Any:
 
 def column_names(**options: Any) -> Any:
     def convert(value: Any) -> tuple[str, ...]:
-        names = [value] if isinstance(value, str) else value
-        if not isinstance(names, Iterable) or not all(isinstance(n, str) for n in names):
+        names = (
+            [value] if isinstance(value, str) or not isinstance(value, Iterable) else list(value)
+        )
+        if not all(isinstance(n, str) for n in names):
             raise ValueError(value)
         return tuple(sorted(set(map(str, names))))
 
