@@ -83,6 +83,34 @@ def test_in_tests_weights_count_as_rows_and_gaps_as_absent():
     assert np.allclose(list(found.values()), list(repeated.values()))
 
 
+@pytest.mark.parametrize("by", [td.chi_squared(), td.variance()])
+@pytest.mark.parametrize("scale", [1e-310, 1e-200, 1e200, 1e306])
+def test_the_units_of_a_column_do_not_matter_to_ctree(by, scale):
+    x = np.append(np.arange(-30.0, 30.0), [np.nan, np.inf])
+    y, X = (x > 5) * 1, {"x": x * scale}
+    expected = td.independence_tests({"x": x}, y, by=by)["x"]
+    assert td.independence_tests(X, y, by=by)["x"] == pytest.approx(expected, rel=1e-9, abs=0)
+    assert td.predict(td.fit(td.ctree(by=by), X, y), X).tolist() == y.tolist()
+
+
+@pytest.mark.parametrize("by", [td.chi_squared(), td.variance()])
+def test_ctree_splits_under_huge_weights(by):
+    X, y = {"x": np.arange(60)}, np.repeat([0, 1], 30)
+    assert td.fit(td.ctree(by=by), X, y, weights=np.full(60, 1e200)).n_leaves == 2
+
+
+def test_a_column_that_spans_many_magnitudes_is_tested_in_each_node():
+    X = {"x": np.append(np.geomspace(1e-200, 4e-200, 60), np.full(60, 1e200))}
+    y = np.repeat(["a", "b", "c"], [30, 30, 60])
+    assert td.score(td.fit(td.ctree(), X, y), X, y) == 1
+
+
+def test_a_statistic_is_the_share_of_variance_explained_when_values_grow_steeply():
+    x, y = np.geomspace(1e-30, 1e30, 400), np.arange(400.0)
+    found = td.independence_tests({"x": x}, y, by=td.variance())["x"]
+    assert found.statistic == pytest.approx(399 * np.corrcoef(x, y)[0, 1] ** 2, rel=1e-12)
+
+
 @pytest.mark.parametrize("name", having("ctree", "predictions"))
 def test_ctree(name):
     (X, y), expected = table(name), EXPECTED[name]["ctree"]

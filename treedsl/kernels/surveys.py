@@ -7,6 +7,8 @@ from treedsl.kernels.jit import Kernel, cell
 from treedsl.kernels.levels import Levels, clear, tabulate
 from treedsl.kernels.scan import INDEXED, TWO_WAY, Batch, weight_of
 
+_LARGEST_SCALED = 2.0**16  # Room above 1, so that a column is seldom scaled twice in a node.
+
 
 @Kernel
 def survey_cuts(
@@ -83,10 +85,10 @@ def numeric_association(
     """
     width = batch.sums.shape[1]
     for node in range(len(batch.spans)):
-        # For each column: an origin, Σw·x², then Σx times each amount, and the amounts left out.
+        # For each column: an origin, Σw·x², Σx times each amount, the amounts left out, a scale.
         for j in range(len(columns)):
-            work[j, 0] = math.nan
-            for k in range(1, work.shape[1]):
+            work[j, 0], work[j, -1] = math.nan, 2.0**1023
+            for k in range(1, work.shape[1] - 1):
                 work[j, k] = 0.0
         for place in range(batch.spans[node, 0], batch.spans[node, 1]):
             row, amounts = signed(batch.rows[place]), batch.amounts[place]
@@ -95,6 +97,9 @@ def numeric_association(
                 x = cell(layout, columns[j], row)
                 at, factor = slot + width, 1.0
                 if x - x == 0.0:
+                    if abs(x * work[j, -1]) > _LARGEST_SCALED:
+                        _rescale(work[j], width, x)
+                    x *= work[j, -1]
                     if work[j, 0] != work[j, 0]:
                         work[j, 0] = x
                     at, factor = slot, x - work[j, 0]
@@ -102,7 +107,7 @@ def numeric_association(
                 for k in range(1 if INDEXED else 3):
                     work[j, unsigned(at + k)] += factor * amounts[k]
         for j in range(len(columns)):
-            products, totals = work[j, 2 : 2 + width], work[j, 2 + width :]
+            products, totals = work[j, 2 : 2 + width], work[j, 2 + width : -1]
             for k in range(width):
                 totals[k] = batch.sums[node, k] - totals[k]
             weight = weight_of(totals)
@@ -111,12 +116,26 @@ def numeric_association(
             explained, df = 0.0, -1 if INDEXED else 1
             for k in range(width if INDEXED else 0):
                 if totals[k] > 0.0:
-                    explained += (products[k] - mean * totals[k]) ** 2 / totals[k]
+                    excess = products[k] - mean * totals[k]
+                    explained += excess * (excess / totals[k])
                     df += 1
             if not INDEXED:
-                explained = (products[2] - mean * totals[2]) ** 2 / _squares(totals)
+                excess = products[2] - mean * totals[2]
+                explained = excess * (excess / _squares(totals))
             statistics[j, node] = (weight - 1) * (explained / spread)
             freedom[j, node] = df if spread > 0.0 else 0
+
+
+def _rescale(sums: Floats, width: int, x: float) -> None:
+    """Change to the power of two that brings `x` below 1, which keeps squares in range exactly.
+
+    Each node has its own scale, since one for the whole column would lose it to a single outlier.
+    """
+    scale = math.ldexp(1.0, -math.frexp(x)[1])
+    ratio, sums[-1] = scale / sums[-1], scale
+    sums[1] *= ratio
+    for k in range(2 + width):
+        sums[k] *= ratio
 
 
 def _squares(moments: Floats) -> float:

@@ -125,7 +125,7 @@ def independence_tests(nodes: Frontier) -> tuple[Floats, Floats]:
         else:
             kernel = task.scorer.compile_for_tally(surveys.numeric_association)
             kernel(
-                batch, task.table.layout, columns, np.empty((len(columns), 2 + 2 * width)), *found
+                batch, task.table.layout, columns, np.empty((len(columns), 3 + 2 * width)), *found
             )
         statistics[columns], freedom[columns] = found
     tested = (freedom > 0) & np.isfinite(statistics)
