@@ -1,6 +1,8 @@
 """Learners as values: composition, printing, and checks at construction."""
 
 import pickle
+import re
+from pathlib import Path
 
 import attrs
 import numpy as np
@@ -64,6 +66,19 @@ def test_repeated_stages():
 def test_recipes_are_compositions():
     assert td.cart() == td.split(td.thresholds() | td.subsets(), by=td.gini())
     assert td.id3() == td.split(td.multiway(), by=td.entropy()) >> td.require(td.gain_above(0))
+
+
+def test_column_names_may_come_in_any_order_from_any_iterable():
+    finder = td.thresholds()
+    assert td.only_columns(finder, iter("ba")) == td.only_columns(finder, ["a", "b"])
+
+
+def test_the_manual_mentions_every_public_function():
+    pages = (Path(__file__).parents[1] / "docs").glob("*.md")
+    text = "\n".join(page.read_text("utf-8") for page in pages)
+    # Only as code, since many of the names are also plain words.
+    mentioned = set(re.findall(r"(?:`|\btd\.)(\w+)", text))
+    assert {name for name in td.__all__ if name[0].islower()} - mentioned == set()
 
 
 def test_numpy_settings_become_plain():
