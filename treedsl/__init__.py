@@ -1,8 +1,10 @@
 """Decision-tree learners as expressions, and trees as values."""
 
 from treedsl.data.schema import Classes, Feature, Numbers
+from treedsl.data.uniform import Uniform as uniform
 from treedsl.errors import ParseError, TreeDSLError
 from treedsl.files import dump, dumps, load, loads
+from treedsl.learn.explain import explain, fidelity
 from treedsl.learn.fit import fit
 from treedsl.learn.independence import independence_tests
 from treedsl.learn.pruning import pruned, pruning_path
@@ -31,7 +33,7 @@ from treedsl.model.splits import (
     Sum,
 )
 from treedsl.model.tree import Tree, fold
-from treedsl.recipes import c45, cart, ctree, id3, m5, rpart
+from treedsl.recipes import born_again, c45, cart, ctree, distill, id3, m5, rpart, trepan
 from treedsl.strategies.categories import Multiway as multiway
 from treedsl.strategies.categories import Subsets as subsets
 from treedsl.strategies.choosers import BestGainRatio as best_gain_ratio
@@ -50,6 +52,11 @@ from treedsl.strategies.criteria import GainRatio as gain_ratio
 from treedsl.strategies.criteria import Gini as gini
 from treedsl.strategies.criteria import Poisson as poisson
 from treedsl.strategies.criteria import Variance as variance
+from treedsl.strategies.faithfulness import LeastFaithful as least_faithful
+from treedsl.strategies.faithfulness import NearlyPure as nearly_pure
+from treedsl.strategies.generators import Marginals as marginals
+from treedsl.strategies.generators import Neighbours as neighbours
+from treedsl.strategies.generators import Smearing as smearing
 from treedsl.strategies.impurity import impurity, split_score
 from treedsl.strategies.learner import (
     Learner,
@@ -58,6 +65,7 @@ from treedsl.strategies.learner import (
     order,
     prune,
     require,
+    sample,
     split,
     stop,
 )
@@ -85,6 +93,7 @@ from treedsl.strategies.stops import ImpurityBelow as impurity_below
 from treedsl.strategies.stops import MaxDepth as max_depth
 from treedsl.strategies.stops import MaxLeaves as max_leaves
 from treedsl.strategies.stops import MaxNodes as max_nodes
+from treedsl.strategies.stops import MaxQueries as max_queries
 from treedsl.strategies.thresholds import RandomThresholds as random_thresholds
 from treedsl.strategies.thresholds import Thresholds as thresholds
 from treedsl.version import __version__
@@ -123,6 +132,7 @@ __all__ = [
     "best_first",
     "best_gain_ratio",
     "best_subtree",
+    "born_again",
     "breadth_first",
     "c45",
     "cart",
@@ -136,10 +146,13 @@ __all__ = [
     "depth_first",
     "deviation",
     "diff",
+    "distill",
     "dump",
     "dumps",
     "entropy",
+    "explain",
     "fewer_rows_than",
+    "fidelity",
     "finder",
     "fit",
     "fold",
@@ -153,6 +166,7 @@ __all__ = [
     "impurity_below",
     "independence_tests",
     "leaf_model",
+    "least_faithful",
     "leaves",
     "linear",
     "load",
@@ -160,15 +174,19 @@ __all__ = [
     "logistic",
     "m5",
     "m_of_n",
+    "marginals",
     "max_depth",
     "max_leaves",
     "max_nodes",
+    "max_queries",
     "min_branch_share",
     "min_leaf_rows",
     "min_leaf_weight",
     "monotone",
     "most_significant",
     "multiway",
+    "nearly_pure",
+    "neighbours",
     "oblique",
     "only_columns",
     "order",
@@ -188,8 +206,10 @@ __all__ = [
     "replace",
     "require",
     "rpart",
+    "sample",
     "score",
     "simplify",
+    "smearing",
     "split",
     "split_score",
     "stop",
@@ -197,8 +217,10 @@ __all__ = [
     "subsets",
     "subtree",
     "thresholds",
+    "trepan",
     "tune",
     "two_branches_of",
+    "uniform",
     "until",
     "variance",
     "verify",

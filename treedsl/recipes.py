@@ -1,5 +1,6 @@
 """Named learners. Each is only a composition of public parts."""
 
+from treedsl.strategies import stops
 from treedsl.strategies.categories import Multiway as multiway
 from treedsl.strategies.categories import Subsets as subsets
 from treedsl.strategies.choosers import BestGainRatio as best_gain_ratio
@@ -14,8 +15,16 @@ from treedsl.strategies.criteria import Criterion
 from treedsl.strategies.criteria import Deviation as deviation
 from treedsl.strategies.criteria import Entropy as entropy
 from treedsl.strategies.criteria import Gini as gini
-from treedsl.strategies.learner import Learner, leaves, prune, require, split, stop
+from treedsl.strategies.faithfulness import LeastFaithful as least_faithful
+from treedsl.strategies.faithfulness import NearlyPure as nearly_pure
+from treedsl.strategies.generators import Marginals as marginals
+from treedsl.strategies.generators import Neighbours as neighbours
+from treedsl.strategies.generators import Smearing as smearing
+from treedsl.strategies.learner import Learner, leaves, order, prune, require, sample, split, stop
+from treedsl.strategies.m_of_n import MOfN as m_of_n
+from treedsl.strategies.orders import BestFirst as best_first
 from treedsl.strategies.pruners import AdjustedError as adjusted_error
+from treedsl.strategies.pruners import BestSubtree as best_subtree
 from treedsl.strategies.pruners import CostComplexity as cost_complexity
 from treedsl.strategies.pruners import Pessimistic as pessimistic
 from treedsl.strategies.regressions import Linear as linear
@@ -73,3 +82,37 @@ def m5() -> Learner:
 def id3(*, by: Criterion = entropy(), numbers: bool = False) -> Learner:
     """A branch for each value, for as long as a split gains (Quinlan, 1986)."""
     return split(multiway(numbers=numbers), by=by) >> require(gain_above(0))
+
+
+def trepan(*, max_leaves: int, by: Criterion = entropy()) -> Learner:
+    """For `explain`: m-of-n tests, where the tree is least faithful (Craven and Shavlik, 1996)."""
+    return (
+        split(m_of_n(thresholds() | subsets()), by=by)
+        >> order(least_faithful())
+        >> stop(stops.MaxLeaves(max_leaves) | nearly_pure())
+        >> sample(marginals(), rows=1_000)
+    )
+
+
+def born_again(*, max_leaves: int, by: Criterion = gini()) -> Learner:
+    """For `explain`: overgrow on smeared rows, then prune (Breiman and Shang, 1996)."""
+    pruner = best_subtree(max_leaves, cost="errors")
+    return (
+        cart(by=by)
+        >> order(best_first())
+        >> stop(stops.MaxLeaves(3 * pruner.leaves))
+        >> prune(pruner)
+        >> sample(smearing(swap=0.25), rows=2_000)
+    )
+
+
+def distill(*, max_leaves: int, by: Criterion = entropy()) -> Learner:
+    """For `explain`, the one to try first: single-column splits, tuned for held-out fidelity."""
+    pruner = best_subtree(max_leaves, cost="errors")
+    return (
+        cart(by=by)
+        >> order(best_first())
+        >> stop(stops.MaxLeaves(8 * pruner.leaves))
+        >> prune(pruner)
+        >> sample(neighbours(), rows=20_000, each_node=False)
+    )

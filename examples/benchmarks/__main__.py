@@ -8,6 +8,7 @@ import platform
 import sys
 
 import core
+import explaining
 import ingredients
 import processes
 import text
@@ -23,6 +24,8 @@ SECTIONS = {
     "pruning": ingredients.pruning,
     "criteria": ingredients.criteria,
     "recipes": ingredients.recipes,
+    "fidelity": explaining.fidelity,
+    "trepan": explaining.trepan,
 }
 
 chosen = sys.argv[1:] or list(SECTIONS)

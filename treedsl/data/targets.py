@@ -28,6 +28,7 @@ _LEAST_WEIGHT = np.finfo(np.float64).tiny
 class Labels:
     target: Classes
     codes: Codes
+    shares: Floats | None = None  # [row, class]: soft targets, of which `codes` are the greatest
 
 
 @attrs.frozen(eq=False)

@@ -22,6 +22,9 @@ class Ranks(NamedTuple):
     distinct: Codes  # [column]: the number of values, which is also the code of a missing one
 
 
+UNRANKED = Ranks(np.empty((0, 0), np.uint32), np.empty(0, np.uint32))
+
+
 def rank_columns(
     layout: Ints, column_values: Callable[[int], Floats], n_rows: int, workers: Workers
 ) -> Ranks:

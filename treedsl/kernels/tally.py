@@ -142,3 +142,16 @@ def tally_vectors(
                 amount[i, k] = _snap(amount[i, k], whole) if amount[i, k] > 0.0 else 0.0
                 total += amount[i, k]
             sums[node, k] = total if snaps[k] else whole
+
+
+@Kernel
+def differing(rows: Codes, spans: Ints, table: Floats, mixed: Flags) -> None:
+    """Whether each node's rows differ in their lines of `table`."""
+    for node in range(len(spans)):
+        members = rows[spans[node, 0] : spans[node, 1]]
+        mixed[node] = False
+        for i in range(len(members)):
+            for k in range(table.shape[1]):
+                mixed[node] |= table[members[i], k] != table[members[0], k]
+            if mixed[node]:
+                break

@@ -10,11 +10,11 @@ import numpy as np
 import toolz
 
 from treedsl.data.schema import Schema, Target
-from treedsl.data.table import Table, read_table
+from treedsl.data.table import read_table
 from treedsl.data.targets import Targets, read_weights
 from treedsl.data.values import Kind
 from treedsl.errors import TreeDSLError, brief
-from treedsl.kernels.ranks import rank_columns
+from treedsl.kernels.ranks import UNRANKED
 from treedsl.kernels.workers import Workers
 from treedsl.learn.folds import hold_out
 from treedsl.learn.grower import NO_SPLITS, Grower
@@ -53,15 +53,19 @@ def fit(
 
 @contextmanager
 def posed(X: Any, y: Any, weights: Any, seed: int, threads: int | None) -> Iterator[Problem]:
-    seed = _whole("seed", seed, 0)
-    with Workers(_processors() if threads is None else _whole("threads", threads, 1)) as workers:
-        yield problem_of(read_table(X), y, weights, seed, workers)
+    seed = checked_seed(seed)
+    with workers_for(threads) as workers:
+        table = read_table(X)
+        weights = read_weights(weights, table.n_rows)
+        yield Problem(table, UNRANKED, Targets(y, table.n_rows), weights, seed, workers).ranked()
 
 
-def problem_of(table: Table, y: Any, weights: Any, seed: int, workers: Workers) -> Problem:
-    weights = read_weights(weights, table.n_rows)
-    ranks = rank_columns(table.layout, table.columns.__getitem__, table.n_rows, workers)
-    return Problem(table, ranks, Targets(y, table.n_rows), weights, seed, workers)
+def checked_seed(seed: Any) -> int:
+    return _whole("seed", seed, 0)
+
+
+def workers_for(threads: int | None) -> Workers:
+    return Workers(_processors() if threads is None else _whole("threads", threads, 1))
 
 
 def _whole(name: str, value: Any, at_least: int) -> int:
@@ -80,7 +84,10 @@ def _processors() -> int:
 def solve(learner: Learner | Wrapper, problem: Problem) -> Tree:
     if isinstance(learner, Wrapper):
         return learner.fit(problem)
-    plan = plan_of(learner)
+    return carry_out(plan_of(learner), problem)
+
+
+def carry_out(plan: Plan, problem: Problem) -> Tree:
     task = task_of(plan, problem)
     tree: Tree = toolz.pipe(
         task, functools.partial(raise_sapling, plan), functools.partial(finish, plan, task)
@@ -88,21 +95,26 @@ def solve(learner: Learner | Wrapper, problem: Problem) -> Tree:
     return tree
 
 
-def task_of(plan: Plan, problem: Problem) -> Task:
-    """Everything that can be checked before growth is checked here."""
+def bare_task(plan: Plan, problem: Problem) -> Task:
+    """Enough for leaves and pruners, which need no ranks."""
     if plan.costs:
         if not plan.criterion.classifies:
             raise TreeDSLError(f"class_weights needs classes, but {plan.criterion!r} regresses.")
         problem = problem.reweighted(plan.costs.apply(problem))
     tally = plan.criterion.tally(problem)
-    task = Task.of(problem, tally, plan.criterion.scorer(tally), plan.constraint)
+    return Task.of(problem, tally, plan.criterion.scorer(tally), plan.constraint)
+
+
+def task_of(plan: Plan, problem: Problem) -> Task:
+    """Everything that can be checked before growth is checked here."""
+    task = bare_task(plan, problem)
     check_columns(plan.finder, task, plan.finder.named())
     task.columns = [j for j, f in enumerate(task.table.schema.features) if plan.finder.accepts(f)]
     plan.chooser.check(task, plan.finder)
     plan.leaves.check(task)
     plan.constraint.prepare(task, plan)
     if plan.pruner:
-        plan.pruner.check(tally.target)
+        plan.pruner.check(task.tally.target)
     return task
 
 

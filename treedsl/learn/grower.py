@@ -1,6 +1,6 @@
 """The one grower. It opens nodes in batches, so Python runs once a level and not once a node."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -23,9 +23,23 @@ class Opened(NamedTuple):
     children: Ints  # [child, 2]: spans, in the order of their parents
 
 
+class Opener(Protocol):
+    """What a schedule needs of a grower."""
+
+    plan: Plan
+    root: Ints  # [1, 2]: its span
+    width: int
+    cells_ahead: int  # How much to search ahead of need.
+
+    def open(self, spans: Ints, depth: Ints) -> Opened | None: ...
+
+
 class Grower:
+    cells_ahead = 50_000  # Searching so many takes about as long as the Python around one batch.
+
     def __init__(self, plan: Plan, task: Task, search: Search) -> None:
         self.plan, self.task, self.search = plan, task, search
+        self.root, self.width = np.array([[0, len(task.rows)]]), len(task.table.layout)
 
     def open(self, spans: Ints, depth: Ints) -> Opened | None:
         """Find each node's split, and group its rows by branch. None if all must be leaves."""

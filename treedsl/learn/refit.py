@@ -9,7 +9,7 @@ from treedsl.data.schema import Classes, Schema
 from treedsl.data.table import Table, read_table
 from treedsl.data.targets import Labels, Targets, read_labels, read_matching, read_weights
 from treedsl.errors import TreeDSLError
-from treedsl.kernels.ranks import Ranks
+from treedsl.kernels.ranks import UNRANKED
 from treedsl.kernels.workers import Workers
 from treedsl.learn.fit import assemble
 from treedsl.model.edits import joint_classes
@@ -25,8 +25,6 @@ from treedsl.strategies.problem import Problem
 from treedsl.strategies.regressions import Gradients, Regression
 from treedsl.strategies.sapling import Sapling
 from treedsl.strategies.strategy import check_role
-
-_UNRANKED = Ranks(np.empty((0, 0), np.uint32), np.empty(0, np.uint32))
 
 
 def refit(
@@ -141,9 +139,7 @@ def task_for(
     else:
         targets.responses = read_matching(y, table.n_rows, tree.target)
     inputs = _inputs(tree, X) if whole or isinstance(by, Gradients) else table
-    problem = Problem(
-        inputs, _UNRANKED, targets, read_weights(weights, table.n_rows), 0, Workers(1)
-    )
+    problem = Problem(inputs, UNRANKED, targets, read_weights(weights, table.n_rows), 0, Workers(1))
     criterion = by or (Gini() if classifies else Variance())
     tally = criterion.tally(problem)
     task = Task.of(problem, tally, criterion.scorer(tally), Constraint())

@@ -7,28 +7,24 @@ import itertools
 import attrs
 import numpy as np
 
-from treedsl.kernels.arrays import Ints
 from treedsl.kernels.scan import TIE
-from treedsl.learn.grower import NO_SPLITS, Grower
+from treedsl.learn.grower import NO_SPLITS, Opener
 from treedsl.strategies.finders import join
 from treedsl.strategies.frontier import Splits
 from treedsl.strategies.sapling import Sapling
 from treedsl.strategies.stops import Size
 
 _MOST_CANDIDATES = 1 << 20  # In one batch, which bounds its memory.
-# Searching this many cells takes about as long as the Python around one batch.
-_CELLS_AHEAD = 50_000
 
 
-def grow(grower: Grower) -> Sapling:
-    root = np.array([[0, len(grower.task.rows)]])
-    return (_in_order if grower.plan.stop.is_global else _by_level)(grower, root)
+def grow(grower: Opener) -> Sapling:
+    return (_in_order if grower.plan.stop.is_global else _by_level)(grower)
 
 
-def _by_level(grower: Grower, root: Ints) -> Sapling:
+def _by_level(grower: Opener) -> Sapling:
     """Without a global stop every split is kept, so the order cannot matter."""
-    most = max(_MOST_CANDIDATES // len(grower.task.table.layout), 1)
-    waiting = collections.deque([(root, 0)])
+    most = max(_MOST_CANDIDATES // grower.width, 1)
+    waiting = collections.deque([(grower.root, 0)])
     branches, splits, every = [], [NO_SPLITS], []
     while waiting:
         spans, depth = waiting.popleft()
@@ -90,9 +86,9 @@ class _Queue:
         return node
 
 
-def _in_order(grower: Grower, root_span: Ints) -> Sapling:
+def _in_order(grower: Opener) -> Sapling:
     """Keep splits in the order of the queue, while they fit. Search a little ahead of need."""
-    stop, width = grower.plan.stop, len(grower.task.table.layout)
+    stop, width = grower.plan.stop, grower.width
     found = [NO_SPLITS]
     numbers = itertools.count()
 
@@ -108,7 +104,7 @@ def _in_order(grower: Grower, root_span: Ints) -> Sapling:
                 node.split, node.priority = next(numbers), priority
                 node.children = [_Node(next(children), node.depth + 1) for _ in range(count)]
 
-    root = _Node(root_span[0].tolist(), 0)
+    root = _Node(grower.root[0].tolist(), 0)
     queue, ahead = _Queue(), _Queue()
     size, arrived = Size(1, 1), [root]
     open_nodes(arrived)
@@ -129,7 +125,7 @@ def _in_order(grower: Grower, root_span: Ints) -> Sapling:
             break
         batch: list[_Node] = []
         cells = 0
-        while not node.children_opened or (batch and cells < _CELLS_AHEAD and ahead):
+        while not node.children_opened or (batch and cells < grower.cells_ahead and ahead):
             parent = ahead.pop() if batch else node
             if not parent.children_opened:
                 parent.children_opened = True

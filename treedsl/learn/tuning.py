@@ -71,6 +71,11 @@ class Tune(Wrapper):
         if isinstance(self.candidates, tuple) and self.cost != "impurity":
             raise TreeDSLError("tune's cost= is for a pruning path, not for a list of learners.")
 
+    @property
+    def classifies(self) -> bool:
+        first = self.candidates[0] if isinstance(self.candidates, tuple) else self.candidates
+        return bool(first.classifies)
+
     def then(self, stage: Learner) -> "Tune":
         if isinstance(self.candidates, tuple):
             return attrs.evolve(self, candidates=[each >> stage for each in self.candidates])

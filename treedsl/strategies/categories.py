@@ -27,7 +27,7 @@ class Subsets(Finder):
 
     Exact for two classes and for one numeric target. Otherwise, and when branches have a least
     size, exact in nodes with up to `exhaustive` levels and a bounded search beyond. Under
-    `absolute_error` it takes the split that is best by variance, which may not be the best there is.
+    `absolute_error` it takes the split that is best by variance, which may not be the very best.
     """
 
     exhausts = frozenset({Kind.BOOLEAN})

@@ -24,6 +24,11 @@ class Constraint(Strategy):
     def min_rows(self) -> int:
         return 1
 
+    @property
+    def inherits(self) -> bool:
+        """Whether a node's limits depend on its ancestors' rows."""
+        return type(self).pass_on is not Constraint.pass_on
+
     def prepare(self, task: Task, plan: "Plan") -> None:
         """Get ready, or refuse a task or a plan under which this cannot be kept."""
 
@@ -49,6 +54,10 @@ class AllHold(Combination, Constraint):
     @property
     def min_rows(self) -> int:
         return max(part.min_rows for part in self.parts)
+
+    @property
+    def inherits(self) -> bool:
+        return any(part.inherits for part in self.parts)
 
     def prepare(self, task: Task, plan: "Plan") -> None:
         for part in self.parts:

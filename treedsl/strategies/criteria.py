@@ -12,7 +12,14 @@ from treedsl.kernels import impurities
 from treedsl.strategies.problem import Problem
 from treedsl.strategies.scorer import MedianScorer, Scorer
 from treedsl.strategies.strategy import Strategy
-from treedsl.strategies.tallies import ClassTally, MedianTally, MomentTally, RawTally, Tally
+from treedsl.strategies.tallies import (
+    ClassTally,
+    MedianTally,
+    MomentTally,
+    RawTally,
+    ShareTally,
+    Tally,
+)
 
 
 class Criterion(Strategy, abc.ABC):
@@ -48,7 +55,8 @@ class ClassCriterion(Criterion):
         return True
 
     def tally(self, problem: Problem) -> Tally:
-        return ClassTally(problem.targets.labels, problem.weights)
+        labels = problem.targets.labels
+        return (ClassTally if labels.shares is None else ShareTally)(labels, problem.weights)
 
 
 @attrs.frozen

@@ -2,6 +2,7 @@
 
 import abc
 import functools
+import math
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from treedsl.strategies.constraints import Constraint
 from treedsl.strategies.costs import ClassWeights
 from treedsl.strategies.criteria import Criterion, Gini
 from treedsl.strategies.finders import Finder
+from treedsl.strategies.generators import Generator, Sampling
 from treedsl.strategies.leaves import Constant, LeafModel
 from treedsl.strategies.orders import BreadthFirst, Order
 from treedsl.strategies.problem import Problem
@@ -52,6 +54,11 @@ class Learner:
     leaves: LeafModel | None = _part("leaves", LeafModel)
     pruner: Pruner | None = _part("prune", Pruner, repeat=operator.and_)
     costs: ClassWeights | None = _part("class_weights", ClassWeights)
+    sampling: Sampling | None = _part("sample", Sampling)
+
+    @property
+    def classifies(self) -> bool:
+        return self.criterion is None or self.criterion.classifies
 
     def given(self) -> dict[str, Any]:
         """The parts that are set, by field name."""
@@ -74,6 +81,8 @@ class Learner:
             value = given[names[0]]
             if stage == "class_weights":
                 yield stage, [(None, value.weights)]
+            elif stage == "sample":
+                yield stage, list(value.arguments())
             elif stage == "prune":
                 for pruner in value.each():
                     yield stage, [(None, pruner)]
@@ -91,6 +100,10 @@ class Wrapper(Strategy, abc.ABC):
     """A learner that works by fitting others. A stage after it goes to them."""
 
     __slots__ = ()
+
+    @property
+    @abc.abstractmethod
+    def classifies(self) -> bool: ...
 
     @abc.abstractmethod
     def then(self, stage: Learner) -> "Wrapper": ...
@@ -117,6 +130,8 @@ def check_learner(value: Any, place: str, notation: Callable[..., str] = call) -
     for part in _PARTS.values():
         if isinstance(value, part["role"]):
             fix = f" Write {notation(part['stage'], [(part['keyword'], value)])}."
+    if isinstance(value, Generator):
+        fix = f" Write {notation('sample', [(None, value)])}."
     if callable(value) and hasattr(value, "__name__"):
         fix = f" Call it: {value.__name__}(...)."
     raise TreeDSLError(f"{place} takes a learner or a stage; got {brief(value)}.{fix}")
@@ -134,15 +149,22 @@ class Plan(NamedTuple):
     leaves: LeafModel = Constant()
     pruner: Pruner | None = None
     costs: ClassWeights | None = None
+    sampling: Sampling | None = None
 
 
-def plan_of(learner: Learner) -> Plan:
+def plan_of(learner: Learner, *, explaining: bool = False) -> Plan:
     if learner.finder is None:
         raise TreeDSLError(
             f"{learner!r} does not say how to split. Start with a recipe, as in td.cart() >> ..., "
             "or with td.split(td.thresholds(), by=td.gini())."
         )
-    return Plan(**learner.given())
+    plan = Plan(**learner.given())
+    if not explaining and (plan.sampling or plan.stop.budget < math.inf):
+        raise TreeDSLError(
+            f"{'sample(...)' if plan.sampling else 'max_queries(...)'} needs a predictor to label "
+            "rows. Use td.explain(learner, predictor, X), with no wrapper around the learner."
+        )
+    return plan
 
 
 def _stage(**part: Any) -> Learner:
@@ -193,4 +215,15 @@ def class_weights(weights: Any) -> Learner:
     return _stage(costs=ClassWeights(weights))
 
 
-STAGES = (split, require, order, stop, leaves, prune, class_weights)
+def sample(
+    generator: Generator, *, rows: int = 1_000, each_node: bool = True, soft: bool = True
+) -> Learner:
+    """In `explain`, top each node up to `rows` with made-up rows; or only the root.
+
+    Unless `soft`, a predictor's labels are learnt and not its probabilities. When repeated, the
+    later wins.
+    """
+    return _stage(sampling=Sampling(generator, rows=rows, each_node=each_node, soft=soft))
+
+
+STAGES = (split, require, order, stop, leaves, prune, class_weights, sample)

@@ -1,12 +1,13 @@
 """Tests that hold when at least m of n others do."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 import attrs
 import numpy as np
 
 from treedsl.data.schema import Feature
+from treedsl.data.values import Kind
 from treedsl.errors import TreeDSLError
 from treedsl.kernels import steps as ops
 from treedsl.kernels import votes
@@ -18,6 +19,7 @@ from treedsl.strategies.judging import judge, survey_by_judging
 from treedsl.strategies.strategy import number, part, whole_number
 
 _Test: TypeAlias = tuple[Ints, Splits, Floats]  # The nodes that have it, its programs, its gains.
+_Complete: TypeAlias = dict[int, Kind]  # The columns with no gaps and no levels.
 _MOST_LEVELS = 32  # Of a multiway split, that are each tried as a test.
 
 
@@ -51,8 +53,12 @@ class MOfN(Composite):
             raise TreeDSLError("m_of_n needs a criterion that adds up, such as variance().")
         search = self.finder.prepare(task, columns)
         work = votes.scratch(len(task.rows), task.tally.width, self.beam, self.most)
-        numeric = (j for j in columns if not task.table.schema.features[j].levels)
-        complete = {j for j in numeric if not np.isnan(task.table.columns[j][task.rows]).any()}
+        features = task.table.schema.features
+        complete = {
+            j: features[j].kind
+            for j in columns
+            if not features[j].levels and not np.isnan(task.table.columns[j][task.rows]).any()
+        }
 
         def combined(nodes: Frontier, ask: Ask) -> Candidates:
             single = search(nodes, Ask(ask.wanted, EVERY_BEST))
@@ -62,7 +68,7 @@ class MOfN(Composite):
         return combined
 
     def _combine(
-        self, nodes: Frontier, tests: list[_Test], work: votes.Scratch, complete: Container[int]
+        self, nodes: Frontier, tests: list[_Test], work: votes.Scratch, complete: _Complete
     ) -> Candidates:
         task, offsets = nodes.task, np.append(0, nodes.n_rows.cumsum())
         fails, seeds = (
@@ -119,20 +125,37 @@ def _tests(nodes: Frontier, single: Candidates) -> Iterator[_Test]:
             yield which[has], splits, judge(nodes.take(which[has]), splits)[0]
 
 
-def _program(tests: list[_Test], node: int, rule: Ints, complete: Container[int]) -> Floats:
+def _program(tests: list[_Test], node: int, rule: Ints, complete: _Complete) -> Floats:
+    """The rule or its opposite, whichever reads with fewer negatives."""
     needed, count, *literals = rule.tolist()
-    pieces = []
+    sides: tuple[list[Floats], list[Floats]] = [], []
     for literal in literals[:count]:
         which, splits, _ = tests[literal >> 1]
         test = splits.steps[slice(*splits.programs[which.searchsorted(node)])]
-        pieces.append(_negated(test, complete) if literal & 1 else test)
+        sides[literal & 1].append(test)
+        sides[~literal & 1].append(_negated(test, complete))
+    negatives = [sum(_is_negative(test, complete) for test in side) for side in sides]
+    flipped = negatives[1] < negatives[0]
+    needed = count - needed + 1 if flipped else needed
     op = ops.ALL if needed == count else ops.ANY if needed == 1 else ops.AT_LEAST
-    return np.concatenate([*pieces, [(op, count, needed)]])
+    return np.concatenate([*sides[flipped], [(op, count, needed)]])
 
 
-def _negated(test: Floats, complete: Container[int]) -> Floats:
-    """On a numeric column with no gaps, the opposite comparison says it more plainly than `not`."""
+def _is_truth(test: Floats, complete: _Complete) -> bool:
+    op, column, _ = test[0]
+    return len(test) == 2 and op == ops.IN and complete.get(column) is Kind.BOOLEAN
+
+
+def _is_negative(test: Floats, complete: _Complete) -> bool:
+    op, _, number = test[-1]
+    return bool(op == ops.NOT or (_is_truth(test, complete) and number == 0))
+
+
+def _negated(test: Floats, complete: _Complete) -> Floats:
+    """On a column with no gaps, the opposite test says it more plainly than `not`."""
     op, column, bound = test[0]
     if len(test) == 1 and op <= ops.ABOVE and column in complete:
         return np.array([(ops.AT_MOST + ops.ABOVE - op, column, bound)])
+    if _is_truth(test, complete):
+        return np.array([test[0], (ops.VALUE, 0, 1 - test[1, ops.NUMBER])])
     return np.concatenate([test, [(ops.NOT, 1, 0)]])

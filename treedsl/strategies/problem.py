@@ -8,7 +8,7 @@ import attrs
 from treedsl.data.table import Table
 from treedsl.data.targets import Targets
 from treedsl.kernels.arrays import Floats
-from treedsl.kernels.ranks import Ranks
+from treedsl.kernels.ranks import Ranks, rank_columns
 from treedsl.kernels.workers import Workers
 from treedsl.strategies.design import Design
 
@@ -23,6 +23,11 @@ class Problem:
     weights: Floats
     seed: int
     workers: Workers
+
+    def ranked(self) -> "Problem":
+        table = self.table
+        ranks = rank_columns(table.layout, table.columns.__getitem__, table.n_rows, self.workers)
+        return attrs.evolve(self, ranks=ranks)
 
     def reweighted(self, weights: Floats) -> "Problem":
         return attrs.evolve(self, weights=weights)

@@ -191,9 +191,9 @@ class Logistic(Regression):
         task.problem.design(self.columns)
 
     def solver(self, design: Design, tally: Tally) -> Callable[[Codes], Fit]:
-        weights, width = _unit_weights(tally), tally.target.width
+        weights = _unit_weights(tally)
         return lambda rows: _logistic(
-            design.inputs[rows], tally.truth[rows], weights[rows], width, self.ridge
+            design.inputs[rows], tally.memberships(rows), weights[rows], self.ridge
         )
 
     def slopes(self, scores: Floats, truth: Any) -> tuple[Floats, Floats, Floats]:
@@ -215,19 +215,19 @@ def _log_shares(scores: Floats) -> Floats:
     return np.asarray(scores - np.log(np.exp(scores).sum(axis=1, keepdims=True)))
 
 
-def _logistic(inputs: Floats, labels: Codes, weights: Floats, width: int, ridge: float) -> Fit:
+def _logistic(inputs: Floats, memberships: Floats, weights: Floats, ridge: float) -> Fit:
     from scipy.optimize import minimize
 
-    totals = np.bincount(labels, weights, width)
+    totals = weights @ memberships
     present = totals.nonzero()[0]
-    coefficients = np.zeros((1 + inputs.shape[1], width))
+    coefficients = np.zeros((1 + inputs.shape[1], len(totals)))
     coefficients[0, totals == 0] = -np.inf
     if len(present) == 1:
         return Fit(coefficients)
     z, z_mean = _centred(inputs, weights)
     z = np.hstack([np.ones((len(z), 1)), z])
     shares, penalty = weights / totals.sum(), np.full((z.shape[1], 1), ridge / totals.sum())
-    wanted, penalty[0] = (labels[:, None] == present) * shares[:, None], 0
+    wanted, penalty[0] = memberships[:, present] * shares[:, None], 0
 
     def objective(flat: Floats) -> tuple[float, Floats]:
         current = flat.reshape(-1, len(present))
@@ -309,6 +309,9 @@ class _GradientTally(Tally):
             else np.ldexp(totals.sums[:, 1], -2 * self.shift)
         )
         return Totals(sums, totals.weight, totals.mixed & (sums[:, 1] > _EXACT * spread))
+
+    def memberships(self, rows: Codes) -> Floats:
+        return self.plain.memberships(rows)
 
     def _amounts(self, rows: Codes) -> Floats:
         inputs, weights, truth = self.inputs[rows], self.weights[rows], self.truth[rows]

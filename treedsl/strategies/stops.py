@@ -1,5 +1,6 @@
 """Stop rules. A local rule makes a leaf of a node; a global one limits the whole tree."""
 
+import math
 from typing import ClassVar, NamedTuple
 
 import attrs
@@ -22,6 +23,16 @@ class Stop(Strategy):
     @property
     def is_global(self) -> bool:
         return type(self).fits is not Stop.fits
+
+    @property
+    def bounds_growth(self) -> bool:
+        """Whether it ends growth even if no node ever runs out of rows."""
+        return self.is_global
+
+    @property
+    def budget(self) -> float:
+        """The most rows that a predictor may be asked about."""
+        return math.inf
 
     def stops(self, nodes: Frontier) -> Flags | bool:
         """Which nodes must be leaves."""
@@ -47,6 +58,14 @@ class AnyStops(Combination, Stop):
     def is_global(self) -> bool:
         return any(part.is_global for part in self.parts)
 
+    @property
+    def bounds_growth(self) -> bool:
+        return any(part.bounds_growth for part in self.parts)
+
+    @property
+    def budget(self) -> float:
+        return min(part.budget for part in self.parts)
+
     def stops(self, nodes: Frontier) -> Flags | bool:
         stopped: Flags | bool = False
         for part in self.parts:
@@ -69,6 +88,10 @@ class AllStop(Combination, Stop):
                     f"{part!r} limits the whole tree, so it cannot be joined with &. Use |."
                 )
 
+    @property
+    def bounds_growth(self) -> bool:
+        return all(part.bounds_growth for part in self.parts)
+
     def stops(self, nodes: Frontier) -> Flags | bool:
         stopped: Flags | bool = True
         for part in self.parts:
@@ -80,6 +103,7 @@ class AllStop(Combination, Stop):
 class MaxDepth(Stop):
     """Make a leaf of any node that is `depth` tests below the root."""
 
+    bounds_growth = True
     depth: int = whole_number(0)
 
     def stops(self, nodes: Frontier) -> Flags:
@@ -127,3 +151,15 @@ class MaxNodes(Stop):
 
     def fits(self, size: Size) -> bool:
         return size.nodes <= self.nodes
+
+
+@attrs.frozen
+class MaxQueries(Stop):
+    """In `explain`, ask the predictor about at most this many rows, and end growth there."""
+
+    is_global = True
+    rows: int = whole_number(1)
+
+    @property
+    def budget(self) -> float:
+        return self.rows

@@ -10,7 +10,13 @@ from treedsl.data.schema import Target
 from treedsl.data.targets import Labels, Responses
 from treedsl.kernels import absolute, impurities
 from treedsl.kernels.arrays import Codes, Flags, Floats, Ints, ranges
-from treedsl.kernels.tally import pack_classes, tally_classes, tally_moments, tally_vectors
+from treedsl.kernels.tally import (
+    differing,
+    pack_classes,
+    tally_classes,
+    tally_moments,
+    tally_vectors,
+)
 from treedsl.model.leaves import Leaves
 
 _FEW_CLASSES = 4
@@ -61,6 +67,10 @@ class Tally(abc.ABC):
         """Move the sums that are in use to the front, and change `slots` to match."""
         return sums
 
+    def memberships(self, rows: Codes) -> Floats:
+        """[row, class]: how far each row belongs to each class."""
+        return np.asarray((self.truth[rows, None] == np.arange(self.target.width)) * 1.0)
+
     def as_scanned(self, values: Floats, means: Floats) -> Floats:
         """Values of the target, as `kernels.scan.mean_of` has them in nodes with these means."""
         return np.ascontiguousarray(values)
@@ -105,6 +115,36 @@ class ClassTally(Tally):
         return Leaves.constant(
             self._add_up(rows, spans, False).sums, np.zeros(count), np.empty((count, 0))
         )
+
+
+class ShareTally(ClassTally):
+    """A row's weight is shared among the classes by its probabilities."""
+
+    holds_moments = False
+
+    def __init__(self, labels: Labels, weights: Floats) -> None:
+        super().__init__(labels, weights)
+        assert labels.shares is not None
+        self.shares, self.table = labels.shares, labels.shares * weights[:, None]
+        self.amounts, self.bindings["INDEXED"] = np.empty_like(self.table), False
+
+    def _sort_keys(self) -> list[Floats]:
+        return list(self.shares.T[1:])
+
+    def _add_up(self, rows: Codes, spans: Ints, snap: bool) -> Totals:
+        sums, mixed = np.empty((len(spans), self.width)), np.empty(len(spans), np.bool_)
+        tally_vectors(rows, spans, self.table, np.full(self.width, snap), self.amounts, sums)
+        differing(rows, spans, self.shares, mixed)
+        return Totals(sums, sums.sum(axis=1), mixed)
+
+    def add_up(self, rows: Codes, spans: Ints) -> Totals:
+        return self._add_up(rows, spans, True)
+
+    def pack(self, spans: Ints, sums: Floats) -> Floats:
+        return sums
+
+    def memberships(self, rows: Codes) -> Floats:
+        return self.shares[rows]
 
 
 class MomentTally(Tally):

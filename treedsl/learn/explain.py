@@ -1,0 +1,157 @@
+"""`explain`: fold a learner over a model's answers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from treedsl.data.containers import blaming, is_record, open_table
+from treedsl.data.moulds import Mould
+from treedsl.data.table import Table, read_table
+from treedsl.errors import TreeDSLError, brief
+from treedsl.learn.fit import (
+    bare_task,
+    carry_out,
+    checked_seed,
+    finish,
+    solve,
+    workers_for,
+)
+from treedsl.learn.predictors import Disagreement, Oracle, Predictor
+from treedsl.learn.progress import Progress
+from treedsl.learn.regions import Generated, Pooled, Region
+from treedsl.learn.sampler import Sample, Sampler, SamplingGrower
+from treedsl.learn.schedules import grow
+from treedsl.model.score import score
+from treedsl.model.tree import Tree, check_tree
+from treedsl.strategies.evidence import Training
+from treedsl.strategies.generators import Sampling, Smearing
+from treedsl.strategies.learner import Learner, Plan, Wrapper, check_learner, plan_of
+
+_ROWS_WITHOUT_DATA = 10_000
+# A user's generator is drawn on once: this many times a node's rows, up to this many cells.
+_POOL_FACTOR, _POOL_CELLS = 256, 20_000_000
+
+
+def explain(
+    learner: Learner | Wrapper,
+    predictor: Any,
+    X: Any = None,
+    *,
+    generator: Callable[[int, np.random.Generator], Any] | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Tree:
+    """Learn a tree that mimics `predictor`, on the rows of `X` and those that `sample` makes up.
+
+    With no data, give `generator(n, rng)`, which returns n rows. It then takes the place of the
+    `sample` stage's generator; without that stage, 10,000 rows are drawn.
+    """
+    check_learner(learner, "explain")
+    if (X is None) == (generator is None):
+        raise TreeDSLError("explain takes either the rows X or a generator=, and not both.")
+    asked, seed = Predictor(predictor), checked_seed(seed)
+    plan = None if isinstance(learner, Wrapper) else plan_of(learner, explaining=True)
+    rows = 1 if generator is None else _ROWS_WITHOUT_DATA
+    sampling = (plan and plan.sampling) or Sampling(Smearing(), rows=rows, each_node=False)
+    if plan and sampling.each_node:
+        _check_fresh_rows(plan)
+    if generator is not None:
+        X = _pool(generator, sampling, seed)
+    table = read_table(X)
+    mould = Mould(X, table)
+    region: Region = Pooled(table, np.arange(table.n_rows))
+    real = np.arange(table.n_rows if generator is None else 0)
+    if generator is None:
+        source = sampling.generator.fit(table, mould.free, np.random.default_rng([seed]))
+        region = Generated(table, source)
+    weight = float(max(sampling.rows, len(real)))
+    root = Sample(region, (), weight, _matrix(table, real), real, real, np.full(len(real), -1))
+    oracle = Oracle(asked, mould, learner.classifies, sampling.soft)
+    with workers_for(threads) as workers, Progress("explaining", " queries") as progress:
+        budget = plan.stop.budget if plan else np.inf
+        sampler = Sampler(oracle, sampling.rows, budget, seed, workers, progress)
+
+        def learn() -> Tree:
+            if plan and sampling.each_node:
+                return _grow_on_fresh_rows(plan, sampler, root)
+            problem = sampler.problem(sampler.top_up([root])).ranked()
+            return carry_out(plan, problem) if plan else solve(learner, problem)
+
+        try:
+            tree = learn()
+        except Disagreement:  # The oracle now holds what `predict` says instead.
+            tree = learn()
+    return tree if plan and plan.constraint.inherits else _rounded(tree)
+
+
+def _rounded(tree: Tree) -> Tree:
+    """A leaf's weights are estimates, so seven digits are plenty, and more are only noise."""
+    name = "values" if tree.classes else "weight"
+    weights = getattr(tree.leaves, name)
+    short = np.reshape([float(f"{x:.7g}") for x in weights.ravel().tolist()], weights.shape)
+    changes: dict[str, Any] = {name: short}
+    leaves = attrs.evolve(tree.leaves, **changes)
+    return Tree.of_fields(tree.schema, tree.target, tree.branches, tree.programs, leaves)
+
+
+def _check_fresh_rows(plan: Plan) -> None:
+    if not plan.stop.bounds_growth:
+        raise TreeDSLError(
+            "with fresh rows at each node, growth would never end. Add a stop such as "
+            "td.max_leaves(16), td.max_depth(4) or td.max_queries(100_000)."
+        )
+    needs_all = (
+        (plan.pruner and plan.pruner.held_out and plan.pruner)
+        or (plan.constraint.inherits and plan.constraint)
+        or (plan.costs and plan.costs.weights == "balanced" and 'class_weights("balanced")')
+    )
+    if needs_all:
+        raise TreeDSLError(
+            f"{needs_all} needs all the rows at the start. Use sample(..., each_node=False)."
+        )
+
+
+def _pool(generator: Any, sampling: Sampling, seed: int) -> Any:
+    if not callable(generator):
+        raise TreeDSLError(
+            f"generator= takes a function of (n, rng), such as td.uniform(...); "
+            f"got {brief(generator)}."
+        )
+    count, rng = sampling.rows, np.random.default_rng([seed])
+    with blaming("the generator's rows"):
+        if sampling.each_node:
+            width = max(open_table(generator(2, rng)).width, 1)
+            count = max(count, min(count * _POOL_FACTOR, _POOL_CELLS // width))
+        rows = generator(count, rng)
+        if (given := open_table(rows).n_rows) != count:
+            raise TreeDSLError(f"{count} were asked for, but it gave {given}")
+    return rows
+
+
+def _matrix(table: Table, rows: Any) -> Any:
+    return np.column_stack([column[rows] for column in table.columns])
+
+
+def _grow_on_fresh_rows(plan: Plan, sampler: Sampler, root: Sample) -> Tree:
+    grower = SamplingGrower(plan, sampler, root)
+    sapling = grow(grower)
+    task = bare_task(plan, sampler.problem(grower.top_up(sapling.spans[sapling.leaves()])))
+    task.customs = grower.customs
+    sapling = sapling.dealt(task, task.rows)
+    if plan.pruner:
+        sapling = plan.pruner.prune(sapling, Training(task, plan.leaves))
+    return finish(plan, task, sapling)
+
+
+def fidelity(tree: Tree, predictor: Any, X: Any) -> float:
+    """The share of the rows on which a tree agrees with a predictor; for numbers, R²."""
+    check_tree(tree)
+    asked, n_rows = Predictor(predictor), open_table(X).n_rows
+    if is_record(X) or n_rows == 0:
+        raise TreeDSLError("fidelity takes a table with at least one row.")
+    if tree.classes is None:
+        return score(tree, X, asked.numbers(X, n_rows).values)
+    labels = asked.labels(X, n_rows, soft=False)
+    return score(tree, X, labels.target.array[labels.codes])
