@@ -1,7 +1,7 @@
 """Decision-tree learners as expressions, and trees as values."""
 
 from treedsl.data.schema import Classes, Feature, Numbers
-from treedsl.data.uniform import Uniform as uniform
+from treedsl.data.uniform import uniform
 from treedsl.errors import ParseError, TreeDSLError
 from treedsl.files import dump, dumps, load, loads
 from treedsl.learn.explain import explain, fidelity

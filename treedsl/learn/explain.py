@@ -1,5 +1,6 @@
 """`explain`: fold a learner over a model's answers."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -8,8 +9,9 @@ import numpy as np
 
 from treedsl.data.containers import blaming, is_record, open_table
 from treedsl.data.moulds import Mould
-from treedsl.data.table import Table, read_table
-from treedsl.errors import TreeDSLError, brief
+from treedsl.data.table import read_table
+from treedsl.data.values import kind_of
+from treedsl.errors import TreeDSLError, brief, listing
 from treedsl.learn.fit import (
     bare_task,
     carry_out,
@@ -18,9 +20,10 @@ from treedsl.learn.fit import (
     solve,
     workers_for,
 )
-from treedsl.learn.predictors import Disagreement, Oracle, Predictor
+from treedsl.learn.oracle import Disagreement, Oracle
+from treedsl.learn.predictors import Predictor
 from treedsl.learn.progress import Progress
-from treedsl.learn.regions import Generated, Pooled, Region
+from treedsl.learn.regions import Generated, Pooled
 from treedsl.learn.sampler import Sample, Sampler, SamplingGrower
 from treedsl.learn.schedules import grow
 from treedsl.model.score import score
@@ -51,27 +54,23 @@ def explain(
     check_learner(learner, "explain")
     if (X is None) == (generator is None):
         raise TreeDSLError("explain takes either the rows X or a generator=, and not both.")
+    if callable(X):
+        raise TreeDSLError(f"X takes rows, so pass {brief(X)} as generator=.")
     asked, seed = Predictor(predictor), checked_seed(seed)
     plan = None if isinstance(learner, Wrapper) else plan_of(learner, explaining=True)
     rows = 1 if generator is None else _ROWS_WITHOUT_DATA
     sampling = (plan and plan.sampling) or Sampling(Smearing(), rows=rows, each_node=False)
     if plan and sampling.each_node:
         _check_fresh_rows(plan)
-    if generator is not None:
-        X = _pool(generator, sampling, seed)
-    table = read_table(X)
-    mould = Mould(X, table)
-    region: Region = Pooled(table, np.arange(table.n_rows))
-    real = np.arange(table.n_rows if generator is None else 0)
-    if generator is None:
-        source = sampling.generator.fit(table, mould.free, np.random.default_rng([seed]))
-        region = Generated(table, source)
-    weight = float(max(sampling.rows, len(real)))
-    root = Sample(region, (), weight, _matrix(table, real), real, real, np.full(len(real), -1))
-    oracle = Oracle(asked, mould, learner.classifies, sampling.soft)
     with workers_for(threads) as workers, Progress("explaining", " queries") as progress:
+        mould, root = (
+            _from_data(X, sampling, seed)
+            if generator is None
+            else _from_generator(generator, sampling, seed)
+        )
         budget = plan.stop.budget if plan else np.inf
-        sampler = Sampler(oracle, sampling.rows, budget, seed, workers, progress)
+        oracle = Oracle(asked, mould, learner.classifies, sampling.soft, budget, progress)
+        sampler = Sampler(oracle, sampling.rows, seed, workers)
 
         def learn() -> Tree:
             if plan and sampling.each_node:
@@ -102,10 +101,12 @@ def _check_fresh_rows(plan: Plan) -> None:
             "with fresh rows at each node, growth would never end. Add a stop such as "
             "td.max_leaves(16), td.max_depth(4) or td.max_queries(100_000)."
         )
+    weights = plan.costs.weights if plan.costs else ()
     needs_all = (
         (plan.pruner and plan.pruner.held_out and plan.pruner)
         or (plan.constraint.inherits and plan.constraint)
-        or (plan.costs and plan.costs.weights == "balanced" and 'class_weights("balanced")')
+        or (weights == "balanced" and 'class_weights("balanced")')
+        or (not all(weight for _, weight in weights) and "a class weight of 0")
     )
     if needs_all:
         raise TreeDSLError(
@@ -113,7 +114,15 @@ def _check_fresh_rows(plan: Plan) -> None:
         )
 
 
-def _pool(generator: Any, sampling: Sampling, seed: int) -> Any:
+def _from_data(X: Any, sampling: Sampling, seed: int) -> tuple[Mould, Sample]:
+    table = read_table(X)
+    mould, real = Mould(X, table), np.arange(table.n_rows)
+    source = sampling.generator.fit(table, mould.free, np.random.default_rng([seed]))
+    weight, values = float(max(sampling.rows, table.n_rows)), np.asarray(table.columns).T
+    return mould, Sample(Generated(table, source), (), weight, values, real, real, real[:0])
+
+
+def _from_generator(generator: Any, sampling: Sampling, seed: int) -> tuple[Mould, Sample]:
     if not callable(generator):
         raise TreeDSLError(
             f"generator= takes a function of (n, rng), such as td.uniform(...); "
@@ -127,11 +136,10 @@ def _pool(generator: Any, sampling: Sampling, seed: int) -> Any:
         rows = generator(count, rng)
         if (given := open_table(rows).n_rows) != count:
             raise TreeDSLError(f"{count} were asked for, but it gave {given}")
-    return rows
-
-
-def _matrix(table: Table, rows: Any) -> Any:
-    return np.column_stack([column[rows] for column in table.columns])
+        table = read_table(rows)
+    region, none = Pooled(table, np.arange(count)), np.empty(0, np.int64)
+    values = np.empty((0, len(table.layout)))
+    return Mould(rows, table), Sample(region, (), float(sampling.rows), values, none, none, none)
 
 
 def _grow_on_fresh_rows(plan: Plan, sampler: Sampler, root: Sample) -> Tree:
@@ -151,7 +159,13 @@ def fidelity(tree: Tree, predictor: Any, X: Any) -> float:
     asked, n_rows = Predictor(predictor), open_table(X).n_rows
     if is_record(X) or n_rows == 0:
         raise TreeDSLError("fidelity takes a table with at least one row.")
+    given = copy.deepcopy(X)  # The predictor may change what it is given.
     if tree.classes is None:
-        return score(tree, X, asked.numbers(X, n_rows).values)
-    labels = asked.labels(X, n_rows, soft=False)
+        return score(tree, X, asked.numbers(given, n_rows).values)
+    labels = asked.labels(given, n_rows, soft=False, known=tree.classes)
+    if kind_of(example := labels.target.labels[0]) is not kind_of(tree.classes[0]):
+        raise TreeDSLError(
+            f"the predictor's labels are such as {brief(example)}, "
+            f"but the tree's classes are {listing(tree.classes)}."
+        )
     return score(tree, X, labels.target.array[labels.codes])

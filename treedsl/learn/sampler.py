@@ -4,15 +4,13 @@ import attrs
 import numpy as np
 
 from treedsl.data.table import Table
-from treedsl.errors import TreeDSLError
 from treedsl.kernels import steps as ops
 from treedsl.kernels.arrays import Floats, Ints
 from treedsl.kernels.ranks import UNRANKED
 from treedsl.kernels.workers import Workers
 from treedsl.learn.fit import task_of
 from treedsl.learn.grower import Grower, Opened
-from treedsl.learn.predictors import Oracle
-from treedsl.learn.progress import Progress
+from treedsl.learn.oracle import Oracle
 from treedsl.learn.regions import Region, Turn
 from treedsl.model.splits import CustomSplit
 from treedsl.strategies.learner import Plan
@@ -29,7 +27,14 @@ class Sample:
     values: Floats  # [row, feature]
     bases: Ints  # [row]: the real row that it was made from
     real: Ints  # [row]: its own number if it is real, and else -1
-    answers: Ints  # [row]: for the oracle
+    answers: Ints  # [row]: for the oracle. The last rows may have none yet.
+
+    def answered(self, new: Ints) -> "Sample":
+        """Rows that the budget left without an answer are dropped."""
+        answers = np.append(self.answers, new)
+        kept = slice(None) if (new >= 0).all() else answers >= 0
+        arrays = (array[kept] for array in (self.values, self.bases, self.real, answers))
+        return Sample(self.region, self.path, self.weight, *arrays)
 
     def take(self, rows: Ints, turn: Turn) -> "Sample":
         real = self.real[rows]
@@ -48,55 +53,45 @@ class Sample:
 class Sampler:
     oracle: Oracle
     rows: int
-    budget: float
     seed: int
     workers: Workers
-    progress: Progress
 
     def top_up(self, samples: list[Sample]) -> list[Sample]:
         """One query for all the nodes. Real rows that have no answer yet go first."""
-        topped = []
-        for sample in samples:
-            count = max(self.rows - len(sample.bases), 0)
-            rng = np.random.default_rng([self.seed, len(sample.path), *sample.path])
-            values, bases = sample.region.draw(count, sample.values, sample.bases, rng)
-            unknown = np.full(len(bases), -1)
-            parts = zip(
-                attrs.astuple(sample, recurse=False)[3:],
-                (values, bases, unknown, unknown),
-                strict=True,
-            )
-            topped.append(
-                Sample(sample.region, sample.path, sample.weight, *map(np.concatenate, parts))
-            )
-        new = [sample.answers < 0 for sample in topped]
-        asked = np.concatenate([s.values[own] for s, own in zip(topped, new, strict=True)])
-        answers = self.oracle.ask(asked, self.budget - len(self.oracle))
-        self.progress.reach(len(self.oracle))
-        for sample, own, given in zip(
-            topped, new, np.split(answers, np.cumsum([own.sum() for own in new])), strict=False
-        ):
-            sample.answers[own] = given
-        return list(map(self._answered, topped))
+        samples = list(map(self._drawn, samples))
+        new = [sample.values[len(sample.answers) :] for sample in samples]
+        needed = sum((sample.real[len(sample.answers) :] >= 0).sum() for sample in samples)
+        answers = self.oracle.ask(_stacked(new), needed)
+        return list(
+            map(Sample.answered, samples, np.split(answers, np.cumsum(list(map(len, new)))))
+        )
 
-    def _answered(self, sample: Sample) -> Sample:
-        kept = sample.answers >= 0
-        if kept.all():
+    def _drawn(self, sample: Sample) -> Sample:
+        if (count := self.rows - len(sample.bases)) <= 0:
             return sample
-        if (sample.real[~kept] >= 0).any():
-            raise TreeDSLError(
-                f"X has more different rows than the budget of {self.budget:,} queries. "
-                "Raise it, or give a sample of X."
-            )
-        arrays = (array[kept] for array in attrs.astuple(sample, recurse=False)[3:])
-        return Sample(sample.region, sample.path, sample.weight, *arrays)
+        values, bases = sample.region.draw(count, sample.values, sample.bases, self.rng(sample))
+        return attrs.evolve(
+            sample,
+            values=np.concatenate([sample.values, values]),
+            bases=np.append(sample.bases, bases),
+            real=np.append(sample.real, np.full(len(bases), -1)),
+        )
+
+    def rng(self, sample: Sample) -> np.random.Generator:
+        return np.random.default_rng([self.seed, len(sample.path), *sample.path])
 
     def problem(self, samples: list[Sample]) -> Problem:
-        values = np.concatenate([sample.values.T for sample in samples], axis=1).T
+        values = _stacked([sample.values for sample in samples])
         table = Table.of_matrix(self.oracle.mould.table.schema, values)
         weights = np.concatenate([np.full(len(s.bases), s.weight / len(s.bases)) for s in samples])
         targets = self.oracle.targets(np.concatenate([sample.answers for sample in samples]))
-        return Problem(table, UNRANKED, targets, weights, self.seed, self.workers)
+        # Random finders key a node by its span, and spans recur from batch to batch.
+        seed = int(self.rng(samples[0]).integers(2**62)) if samples[0].path else self.seed
+        return Problem(table, UNRANKED, targets, weights, seed, self.workers)
+
+
+def _stacked(parts: list[Floats]) -> Floats:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 class SamplingGrower:
@@ -111,24 +106,25 @@ class SamplingGrower:
         self.plan, self.sampler, self.samples = plan, sampler, {0: root}
         self.root, self.width = np.array([[0, 1]]), root.values.shape[1]
         self.customs: list[CustomSplit] = []
+        self._parents = [-1]
         self._exponent, self._root_impurity = 0, np.nan
 
     def top_up(self, spans: Ints) -> list[Sample]:
         numbers = spans[:, 0].tolist()
+        for number in numbers:  # A node whose child is needed will never be a leaf.
+            self.samples.pop(self._parents[number], None)
         samples = self.sampler.top_up([self.samples[number] for number in numbers])
         self.samples.update(zip(numbers, samples, strict=True))
         return samples
 
     def open(self, spans: Ints, depth: Ints) -> Opened | None:
-        if depth[0] and len(self.sampler.oracle) >= self.sampler.budget:
+        if depth[0] and len(self.sampler.oracle) >= self.sampler.oracle.budget:
             return None
         samples = self.top_up(spans)
         sizes = np.array([len(sample.bases) for sample in samples])
         task, ends = task_of(self.plan, self.sampler.problem(samples).ranked()), sizes.cumsum()
         task.rows = task.rows[ends.searchsorted(task.rows, "right").argsort(kind="stable")]
         task.customs = self.customs
-        if len(task.rows) < ends[-1]:
-            raise TreeDSLError("a class weight of 0 cannot be used while sampling at each node.")
         # Each batch scales its targets in its own way, but their losses are compared.
         shift = task.tally.loss_exponent - self._exponent if depth[0] else 0
         task.root_impurity = np.ldexp(self._root_impurity, -shift)
@@ -141,13 +137,14 @@ class SamplingGrower:
         if not opened:
             return None
         task.tally.loss_exponent = self._exponent
-        first, children = len(self.samples), iter(opened.children.tolist())
+        first, children = len(self._parents), iter(opened.children.tolist())
         for which, program, count in zip(opened.which, *opened.splits[1:], strict=True):
             for branch in range(count):
                 rows = np.sort(task.rows[slice(*next(children))]) - (ends - sizes)[which]
                 turn = self._turn(opened.splits.steps[slice(*program)], branch)
-                self.samples[len(self.samples)] = samples[which].take(rows, turn)
-        numbers = np.arange(first, len(self.samples))
+                self.samples[len(self._parents)] = samples[which].take(rows, turn)
+                self._parents.append(int(spans[which, 0]))
+        numbers = np.arange(first, len(self._parents))
         return opened._replace(
             nodes=attrs.evolve(opened.nodes, loss=np.ldexp(opened.nodes.loss, shift)),
             gain=np.ldexp(opened.gain, shift),

@@ -102,11 +102,14 @@ class Neighbours(Generator):
 class _NearSwaps(_Swaps):
     def __init__(self, table: Table, swap: float, count: int, rng: np.random.Generator) -> None:
         super().__init__(table, swap)
-        self.points = Design(table, np.ones(table.n_rows), None).inputs
         self.pool = np.sort(rng.permutation(table.n_rows)[:_MOST_DONORS])
         self.count = max(min(count, len(self.pool) - 1), 1)
         self.nearest = np.empty((table.n_rows, self.count), np.int32)
         self.known = np.zeros(table.n_rows, np.bool_)
+
+    @functools.cached_property
+    def points(self) -> Floats:
+        return Design(self.table, np.ones(self.table.n_rows), None).inputs
 
     def donors(self, bases: Ints, rng: np.random.Generator) -> Ints:
         if not self.known[bases].all():
@@ -137,7 +140,7 @@ class Marginals(Generator):
     alpha: float = number(0, 1, default=0.1, kw_only=True)
 
     def fit(self, table: Table, free: Flags, rng: np.random.Generator) -> Source:
-        values = np.column_stack(list(table.columns))
+        values = np.asarray(table.columns).T
         coded = np.array([feature.kind in CODED for feature in table.schema.features])
         return _Densities(self, values, _Grid(values), free, coded, np.arange(table.n_rows))
 
@@ -146,9 +149,10 @@ class _Grid:
     """The values that each column can take: within its range, whole or short if all of its are."""
 
     def __init__(self, values: Floats) -> None:
-        known = np.where(np.isfinite(values), values, np.nan)
-        self.low, self.high = np.fmin.reduce(known), np.fmax.reduce(known)
-        filled = np.nan_to_num(known)
+        known = np.isfinite(values)
+        self.low = values.min(axis=0, where=known, initial=np.inf)
+        self.high = values.max(axis=0, where=known, initial=-np.inf)
+        filled = np.where(known, values, 0)
         self.whole = (filled == filled.round()).all(axis=0)
         with np.errstate(over="ignore"):
             self.fits = {t: (filled == filled.astype(t)).all(axis=0) for t in _NARROW}
@@ -177,7 +181,9 @@ class _Densities(Source):
 
     @functools.cached_property
     def _sorted(self) -> Floats:
-        return np.sort(self.values[self.rows].T.copy())
+        own = self.values.T.take(self.rows, axis=1)
+        own.sort()
+        return own
 
     @functools.cached_property
     def _widths(self) -> Floats:
@@ -186,7 +192,9 @@ class _Densities(Source):
         low, high = (ordered[np.arange(len(first)), first + (counts - 1) * q // 4] for q in (1, 3))
         with np.errstate(all="ignore"):
             shifted = np.where(known, ordered - low[:, None], 0)
-            deviation = np.sqrt(
+            unit = abs(shifted).max(axis=1)  # Keeps the squares in range.
+            shifted /= unit[:, None]
+            deviation = unit * np.sqrt(
                 (shifted**2).sum(axis=1) / counts - (shifted.sum(axis=1) / counts) ** 2
             )
             spread = np.where(high > low, np.fmin(deviation, (high - low) / 1.34), deviation)
@@ -197,7 +205,8 @@ class _Densities(Source):
         count, widths = len(self.rows), self._widths[columns, None]
         picks = rng.integers(count, size=(len(columns), len(bases)))
         drawn = self._sorted.take(picks + count * columns[:, None])
-        moved = self.grid.snap(columns, drawn + widths * rng.standard_normal(drawn.shape))
+        with np.errstate(over="ignore"):
+            moved = self.grid.snap(columns, drawn + widths * rng.standard_normal(drawn.shape))
         return np.where(np.isfinite(drawn) & (widths > 0), moved, drawn)
 
     def at(self, rows: Ints) -> Source:
