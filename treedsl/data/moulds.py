@@ -129,7 +129,7 @@ def _imitator(column: Any) -> _Cast:
         objects = _objects(column)
         return lambda values: _sequence_like(column, objects(values))
     if isinstance(column, np.ndarray) or library == "pandas":
-        given = _objects(column) if column.dtype == object else np.array
+        given: _Cast = _objects(column) if column.dtype == object else np.array
         make = np.array if isinstance(column, np.ndarray) else sys.modules["pandas"].array
         if is_pandas(column, "Series", "Index"):
             kind = type(column) if is_pandas(column, "Series") else sys.modules["pandas"].Index

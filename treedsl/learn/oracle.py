@@ -48,7 +48,7 @@ class Oracle:
         return len(self._numbers)
 
     def ask(self, values: Floats, needed: int) -> Ints:
-        """The number of each row's answer, or -1 past the budget, which the first `needed` fit."""
+        """The number of each row's answer; -1 past the budget. The first `needed` must fit it."""
         known, start, limit = self._numbers, len(self), self.budget
         numbers = np.array(
             [

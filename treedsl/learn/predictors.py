@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from treedsl.kernels.arrays import Flags
 from treedsl.model.predict import predict, predict_proba
 from treedsl.model.tree import Tree
 
+_Read = TypeVar("_Read", Labels, Responses)
 _REGRESS = "To explain numbers, use a regression criterion, as in by=td.variance()"
 
 
@@ -94,7 +95,7 @@ def _headings(answer: Any) -> list[Any]:
     return list(open_table(answer).names or ()) if is_table(answer) else []
 
 
-def _ask(ask: Any, X: Any, n_rows: int, read: Callable[[Any, int], Any]) -> Any:
+def _ask(ask: Any, X: Any, n_rows: int, read: Callable[[Any, int], _Read]) -> _Read:
     answer = ask(X)
     try:
         table = open_table(answer, "it") if is_table(answer) else None

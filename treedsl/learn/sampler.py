@@ -33,7 +33,7 @@ class Sample:
         """Rows that the budget left without an answer are dropped."""
         answers = np.append(self.answers, new)
         kept = slice(None) if (new >= 0).all() else answers >= 0
-        arrays = (array[kept] for array in (self.values, self.bases, self.real, answers))
+        arrays = self.values[kept], self.bases[kept], self.real[kept], answers[kept]
         return Sample(self.region, self.path, self.weight, *arrays)
 
     def take(self, rows: Ints, turn: Turn) -> "Sample":
@@ -60,7 +60,7 @@ class Sampler:
         """One query for all the nodes. Real rows that have no answer yet go first."""
         samples = list(map(self._drawn, samples))
         new = [sample.values[len(sample.answers) :] for sample in samples]
-        needed = sum((sample.real[len(sample.answers) :] >= 0).sum() for sample in samples)
+        needed = sum(int((s.real[len(s.answers) :] >= 0).sum()) for s in samples)
         answers = self.oracle.ask(_stacked(new), needed)
         return list(
             map(Sample.answered, samples, np.split(answers, np.cumsum(list(map(len, new)))))
