@@ -130,11 +130,13 @@ def _imitator(column: Any) -> _Cast:
         return lambda values: _sequence_like(column, objects(values))
     if isinstance(column, np.ndarray) or library == "pandas":
         given: _Cast = _objects(column) if column.dtype == object else np.array
-        make = np.array if isinstance(column, np.ndarray) else sys.modules["pandas"].array
-        if is_pandas(column, "Series", "Index"):
-            kind = type(column) if is_pandas(column, "Series") else sys.modules["pandas"].Index
-            make = functools.partial(kind, name=column.name)
-        return lambda values: make(given(values), dtype=column.dtype)
+        if isinstance(column, np.ndarray):
+            return lambda values: np.array(given(values), column.dtype)
+        pandas = sys.modules["pandas"]
+        if not is_pandas(column, "Series", "Index"):
+            return lambda values: pandas.array(given(values), dtype=column.dtype)
+        make = pandas.Series if is_pandas(column, "Series") else pandas.Index
+        return lambda values: make(given(values), dtype=column.dtype, name=column.name)
 
     import narwhals
 
