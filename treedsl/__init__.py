@@ -4,6 +4,10 @@ from treedsl.data.schema import Classes, Feature, Numbers
 from treedsl.data.uniform import uniform
 from treedsl.errors import ParseError, TreeDSLError
 from treedsl.files import dump, dumps, load, loads
+from treedsl.learn.adaboost import Adaboost as adaboost
+from treedsl.learn.bagging import Bag as bag
+from treedsl.learn.bagging import out_of_bag
+from treedsl.learn.boosting import Boost as boost
 from treedsl.learn.explain import explain, fidelity
 from treedsl.learn.fit import fit
 from treedsl.learn.independence import independence_tests
@@ -13,6 +17,7 @@ from treedsl.learn.runs import Run, record
 from treedsl.learn.tuning import Tune as tune
 from treedsl.learn.validation import cross_validate
 from treedsl.model.edits import collapse, replace, subtree
+from treedsl.model.ensemble import Ensemble
 from treedsl.model.formulas import CustomLeaf, Formula, Linear, Logistic
 from treedsl.model.leaves import Leaf
 from treedsl.model.nodes import Node
@@ -32,8 +37,22 @@ from treedsl.model.splits import (
     Or,
     Sum,
 )
+from treedsl.model.stages import first, staged_predict
 from treedsl.model.tree import Tree, fold
-from treedsl.recipes import born_again, c45, cart, ctree, distill, id3, m5, rpart, trepan
+from treedsl.recipes import (
+    born_again,
+    c45,
+    cart,
+    ctree,
+    distill,
+    extra_trees,
+    gradient_boosting,
+    id3,
+    m5,
+    random_forest,
+    rpart,
+    trepan,
+)
 from treedsl.strategies.categories import Multiway as multiway
 from treedsl.strategies.categories import Subsets as subsets
 from treedsl.strategies.choosers import BestGainRatio as best_gain_ratio
@@ -50,6 +69,7 @@ from treedsl.strategies.criteria import Deviation as deviation
 from treedsl.strategies.criteria import Entropy as entropy
 from treedsl.strategies.criteria import GainRatio as gain_ratio
 from treedsl.strategies.criteria import Gini as gini
+from treedsl.strategies.criteria import Newton as newton
 from treedsl.strategies.criteria import Poisson as poisson
 from treedsl.strategies.criteria import Variance as variance
 from treedsl.strategies.faithfulness import LeastFaithful as least_faithful
@@ -70,6 +90,9 @@ from treedsl.strategies.learner import (
     stop,
 )
 from treedsl.strategies.leaves import Constant as constant
+from treedsl.strategies.losses import LogLoss as log_loss
+from treedsl.strategies.losses import SquaredError as squared_error
+from treedsl.strategies.losses import loss
 from treedsl.strategies.m_of_n import MOfN as m_of_n
 from treedsl.strategies.monotone import Monotone as monotone
 from treedsl.strategies.oblique import Oblique as oblique
@@ -109,6 +132,7 @@ __all__ = [
     "Classes",
     "CustomLeaf",
     "CustomSplit",
+    "Ensemble",
     "Feature",
     "Formula",
     "In",
@@ -128,10 +152,13 @@ __all__ = [
     "TreeDSLError",
     "__version__",
     "absolute_error",
+    "adaboost",
     "adjusted_error",
+    "bag",
     "best_first",
     "best_gain_ratio",
     "best_subtree",
+    "boost",
     "born_again",
     "breadth_first",
     "c45",
@@ -151,14 +178,17 @@ __all__ = [
     "dumps",
     "entropy",
     "explain",
+    "extra_trees",
     "fewer_rows_than",
     "fidelity",
     "finder",
+    "first",
     "fit",
     "fold",
     "gain_above",
     "gain_ratio",
     "gini",
+    "gradient_boosting",
     "gradients",
     "greatest_gain",
     "id3",
@@ -171,7 +201,9 @@ __all__ = [
     "linear",
     "load",
     "loads",
+    "log_loss",
     "logistic",
+    "loss",
     "m5",
     "m_of_n",
     "marginals",
@@ -187,9 +219,11 @@ __all__ = [
     "multiway",
     "nearly_pure",
     "neighbours",
+    "newton",
     "oblique",
     "only_columns",
     "order",
+    "out_of_bag",
     "pessimistic",
     "poisson",
     "predict",
@@ -199,6 +233,7 @@ __all__ = [
     "pruned",
     "pruning_path",
     "random_columns",
+    "random_forest",
     "random_thresholds",
     "record",
     "reduced_error",
@@ -212,6 +247,8 @@ __all__ = [
     "smearing",
     "split",
     "split_score",
+    "squared_error",
+    "staged_predict",
     "stop",
     "stop_rule",
     "subsets",

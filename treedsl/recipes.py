@@ -1,5 +1,7 @@
 """Named learners. Each is only a composition of public parts."""
 
+from treedsl.learn.bagging import Bag as bag
+from treedsl.learn.boosting import Boost as boost
 from treedsl.strategies import stops
 from treedsl.strategies.categories import Multiway as multiway
 from treedsl.strategies.categories import Subsets as subsets
@@ -15,12 +17,25 @@ from treedsl.strategies.criteria import Criterion
 from treedsl.strategies.criteria import Deviation as deviation
 from treedsl.strategies.criteria import Entropy as entropy
 from treedsl.strategies.criteria import Gini as gini
+from treedsl.strategies.criteria import Newton as newton
 from treedsl.strategies.faithfulness import LeastFaithful as least_faithful
 from treedsl.strategies.faithfulness import NearlyPure as nearly_pure
 from treedsl.strategies.generators import Marginals as marginals
 from treedsl.strategies.generators import Neighbours as neighbours
 from treedsl.strategies.generators import Smearing as smearing
-from treedsl.strategies.learner import Learner, leaves, order, prune, require, sample, split, stop
+from treedsl.strategies.learner import (
+    Learner,
+    Wrapper,
+    leaves,
+    order,
+    prune,
+    require,
+    sample,
+    split,
+    stop,
+)
+from treedsl.strategies.losses import LogLoss as log_loss
+from treedsl.strategies.losses import Loss
 from treedsl.strategies.m_of_n import MOfN as m_of_n
 from treedsl.strategies.orders import BestFirst as best_first
 from treedsl.strategies.pruners import AdjustedError as adjusted_error
@@ -28,9 +43,11 @@ from treedsl.strategies.pruners import BestSubtree as best_subtree
 from treedsl.strategies.pruners import CostComplexity as cost_complexity
 from treedsl.strategies.pruners import Pessimistic as pessimistic
 from treedsl.strategies.regressions import Linear as linear
+from treedsl.strategies.restrictions import RandomColumns as random_columns
 from treedsl.strategies.stops import FewerRowsThan as fewer_rows_than
 from treedsl.strategies.stops import ImpurityBelow as impurity_below
 from treedsl.strategies.stops import MaxDepth as max_depth
+from treedsl.strategies.thresholds import RandomThresholds as random_thresholds
 from treedsl.strategies.thresholds import Thresholds as thresholds
 
 
@@ -116,3 +133,34 @@ def distill(*, max_leaves: int, by: Criterion = entropy()) -> Learner:
         >> prune(pruner)
         >> sample(neighbours(), rows=20_000, each_node=False)
     )
+
+
+def random_forest(n_trees: int = 100, *, by: Criterion = gini()) -> Wrapper:
+    """Bagged trees that see √p of p columns at a node, or to regress a third (Breiman, 2001)."""
+    finder = random_columns(thresholds() | subsets(), "sqrt" if split(by=by).classifies else 1 / 3)
+    return bag(split(finder, by=by), n_trees)
+
+
+def extra_trees(n_trees: int = 100, *, by: Criterion = gini()) -> Wrapper:
+    """Trees on all the rows, with random cuts of √p columns, or all to regress (Geurts, 2006)."""
+    finder = random_thresholds() | subsets()
+    drawn = random_columns(finder) if split(by=by).classifies else finder
+    return bag(split(drawn, by=by), n_trees, replace=False)
+
+
+def gradient_boosting(
+    rounds: int = 100,
+    *,
+    max_leaves: int = 31,
+    rate: float = 0.1,
+    loss: Loss = log_loss(),
+    patience: int | None = None,
+) -> Wrapper:
+    """Boosted best-first trees on 255 bins, with at least 20 rows a leaf (Ke et al., 2017)."""
+    learner = (
+        split(thresholds(bins=255) | subsets(), by=newton())
+        >> require(min_leaf_rows(20) & gain_above(0))
+        >> order(best_first())
+        >> stop(stops.MaxLeaves(max_leaves))
+    )
+    return boost(learner, loss, rounds=rounds, rate=rate, patience=patience)

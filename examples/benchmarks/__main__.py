@@ -8,6 +8,7 @@ import platform
 import sys
 
 import core
+import ensembles
 import explaining
 import ingredients
 import processes
@@ -26,12 +27,16 @@ SECTIONS = {
     "recipes": ingredients.recipes,
     "fidelity": explaining.fidelity,
     "trepan": explaining.trepan,
+    "adaboost": ensembles.adaboost,
+    "forests": ensembles.forests,
+    "boosting": ensembles.boosting,
+    "forest-memory": ensembles.forest_memory,
 }
 
 chosen = sys.argv[1:] or list(SECTIONS)
 if not set(chosen) <= set(SECTIONS):
     sys.exit(f"The sections are: {' '.join(SECTIONS)}")
-packages = ("numpy", "numba", "scikit-learn", "ydf", "sexpdata")
+packages = ("numpy", "numba", "scikit-learn", "ydf", "lightgbm", "sexpdata")
 versions = (f"{name} {importlib.metadata.version(name)}" for name in packages)
 print(
     f"Python {platform.python_version()}, {', '.join(versions)}, xgboost {core.xgboost.__version__}"

@@ -116,7 +116,7 @@ def spell(raw: Raw, feature: Feature) -> NDArray[Any]:
 
 
 def _codes(raw: Coded, feature: Feature) -> Floats:
-    index = {value: code for code, value in enumerate(feature.levels)}
+    index = feature.codes
     table = [index.get(level(value), UNSEEN) for value in raw.values]
     return np.array([*table, np.nan]).take(raw.codes)
 

@@ -55,6 +55,10 @@ class Feature:
     kind: Kind = attrs.field(converter=_as_kind, default=Kind.NUMBER)
     levels: tuple[Value, ...] = attrs.field(converter=_as_levels, default=(), eq=typed)
 
+    @functools.cached_property
+    def codes(self) -> dict[Value, int]:
+        return {value: code for code, value in enumerate(self.levels)}
+
 
 @attrs.frozen(slots=False)
 class Schema:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import attrs
 import numpy as np
@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from treedsl.data.columns import conform, decode, describe, may_merge, spell
 from treedsl.data.containers import Container, blaming, is_record, open_table
 from treedsl.data.schema import Feature, Schema, position_names
-from treedsl.data.sequences import Coded, read_sequence
+from treedsl.data.sequences import read_sequence
 from treedsl.data.values import CODED, Kind
 from treedsl.errors import TreeDSLError, listing, suggestion
 from treedsl.kernels.arrays import Floats, Ints
+from treedsl.kernels.steps import UNSEEN
 
 MOST_ROWS = 2**31 - 1
 _NUMBERS = frozenset({Kind.NUMBER})
@@ -40,6 +41,23 @@ class Table:
         layout[:, 0] = np.arange(len(layout)) * matrix.strides[1] + matrix.ctypes.data
         layout[:, 1] = matrix.strides[0]
         return cls(schema, len(matrix), matrix.T, layout)
+
+    def take(self, rows: Ints) -> "Table":
+        return Table.of_columns(self.schema, len(rows), [column[rows] for column in self.columns])
+
+    def by_column(self) -> "Table":
+        """With each column's values side by side, which is worth a copy if they are read often."""
+        if (self.layout[:, 1] == 8).all():
+            return self
+        return Table.of_matrix(self.schema, np.array(self.columns, order="C").T)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Addresses mean nothing in another process."""
+        return Table.of_columns, (
+            self.schema,
+            self.n_rows,
+            list(map(np.ascontiguousarray, self.columns)),
+        )
 
 
 class Rows(Mapping[str, NDArray[Any]]):
@@ -121,13 +139,27 @@ def read_like(schema: Schema, used: Sequence[int], X: Any, spelt: Iterable[int] 
     return table
 
 
-def recoded(table: Table, schema: Schema) -> Table:
-    """A training table in the terms of a model fitted to it, which knows fewer levels."""
-    columns, spelt = list(table.columns), {}
+class Reader(Protocol):
+    @property
+    def schema(self) -> Schema: ...
+    @property
+    def custom_columns(self) -> list[int]: ...
+
+
+def recoded(table: Table, model: Reader) -> Table:
+    """A table in the terms of a model that knows only some of its levels."""
+    schema = model.schema
+    if Kind.CATEGORY not in schema.kinds:
+        return table
+    columns, spelt = list(table.columns), dict(table.spelt)
     for j, (own, known) in enumerate(zip(table.schema.features, schema.features, strict=True)):
         if own.kind is Kind.CATEGORY:
-            raw = Coded(np.nan_to_num(columns[j], nan=-1).astype(np.intp), list(own.levels))
-            columns[j], spelt[j] = conform(raw, known), spell(raw, known)
+            if j in model.custom_columns and j not in spelt:
+                spelt[j] = decode(own, columns[j])
+            recode = np.full(len(own.levels) + 2, UNSEEN)
+            recode[[own.codes[level] for level in known.levels]] = range(len(known.levels))
+            recode[-2] = np.nan
+            columns[j] = recode[np.fmax(columns[j], -2).astype(np.intp)]
     return attrs.evolve(Table.of_columns(schema, table.n_rows, columns), spelt=spelt)
 
 

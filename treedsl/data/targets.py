@@ -13,7 +13,7 @@ from treedsl.data.schema import Classes, Numbers
 from treedsl.data.sequences import Coded, Raw, coded, length, read_sequence
 from treedsl.data.values import Kind, plain
 from treedsl.errors import TreeDSLError, brief
-from treedsl.kernels.arrays import Codes, Floats
+from treedsl.kernels.arrays import Codes, Floats, Rebuilt, owned
 
 _REGRESS = (
     "To regress, use a regression criterion, as in td.cart(by=td.variance()). "
@@ -25,16 +25,16 @@ _LEAST_WEIGHT = np.finfo(np.float64).tiny
 
 
 @attrs.frozen(eq=False)
-class Labels:
+class Labels(Rebuilt):
     target: Classes
-    codes: Codes
+    codes: Codes = attrs.field(converter=owned)
     shares: Floats | None = None  # [row, class]: soft targets, of which `codes` are the greatest
 
 
 @attrs.frozen(eq=False)
-class Responses:
+class Responses(Rebuilt):
     target: Numbers
-    values: Floats  # [row, part]
+    values: Floats = attrs.field(converter=owned)  # [row, part]
 
 
 @attrs.define(eq=False, slots=False)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
+import attrs
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,9 +20,23 @@ code: Any = np.uint32
 signed: Any = np.int64
 
 
+class Rebuilt:
+    """An attrs class that unpickles through its constructor, so that its converters run."""
+
+    __slots__ = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), attrs.astuple(self, recurse=False)  # type: ignore[arg-type]
+
+
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
     array.setflags(write=False)
     return array
+
+
+def owned(array: NDArray[Any]) -> NDArray[Any]:
+    """As kernels take it: one from another process may be read-only, or a view of a file."""
+    return np.require(array, requirements=["C", "W", "A", "E"])
 
 
 def ranges(starts: Ints, lengths: Ints) -> Ints:

@@ -13,6 +13,8 @@ from treedsl.kernels.steps import put
 # How a column's thresholds are written.
 DECIMAL, MICROSECONDS, LEVEL, TRUTH = range(4)
 MOST_STEPS = 3
+# What is known of a cut's sides: the rank below it, their weights, and how many values are missing.
+BELOW, LOW, HIGH, GAPS = range(4)
 
 _LEEWAY = 0.01  # How far a threshold may move from the midpoint, as a share of the gap.
 _TIME_UNITS = (86_400e6, 3_600e6, 60e6, 1e6, 1e3, 1.0)
@@ -24,6 +26,7 @@ _POWERS = np.array([float(f"1e{exponent}") for exponent in range(309)])
 def write_cuts(
     ranks: Codes,
     distinct: Codes,
+    ends: Floats,
     layout: Ints,
     styles: Ints,
     rows: Codes,
@@ -32,6 +35,7 @@ def write_cuts(
     spans: Ints,
     columns: Ints,
     cuts: Ints,
+    sides: Floats,
     out: Floats,
     programs: Ints,
     inexact: Ints,
@@ -39,30 +43,28 @@ def write_cuts(
     """Write a program for each node. Return the number of steps, and of `inexact` ones.
 
     An inexact step's bound is within a few bits of a short decimal that only Python can make.
+    `ends` has each rank's least and greatest value, or is empty if it has just one. `sides` is
+    empty unless the scan knows them, and then each cut must be a rank that its node has.
     """
     at = n_inexact = 0
     for node in range(len(spans)):
         column, cut, missing_low = columns[node], abs(cuts[node]), cuts[node] < 0
         members, missing = rows[spans[node, 0] : spans[node, 1]], signed(distinct[column])
-        # A rank and its row are packed together, so that one comparison carries both along.
-        below, above = unsigned(-1), unsigned(-1)
-        edge = unsigned(cut << 32)
-        for i in range(len(members)):
-            keys[i] = ranks[column, members[i]]
-        low = high = gaps = 0.0
-        for i in range(len(members)):
-            # Distances from the cut wrap around on its wrong side, which spares a jump.
-            packed = unsigned(signed(keys[i]) << 32 | members[i])
-            below, above = min(below, edge - unsigned(1) - packed), min(above, packed - edge)
-        for i in range(len(members)):
-            weight = weights[members[i]]
-            low += weight * (keys[i] < cut)
-            high += weight * ((keys[i] >= cut) & (keys[i] < missing))
-            gaps += weight * (keys[i] == missing)
-        low, high = low + gaps * missing_low, high + gaps * (not missing_low)
+        if len(sides):
+            below, above = signed(sides[node, BELOW]), cut
+            low, high, gaps = sides[node, LOW], sides[node, HIGH], sides[node, GAPS]
+        else:
+            below, above, low, high, gaps = _sides(
+                ranks[column], members, weights, keys, cut, missing
+            )
+            low, high = low + gaps * missing_low, high + gaps * (not missing_low)
+            if len(ends):
+                below, above = signed(ranks[column, below]), signed(ranks[column, above])
+        if len(ends):
+            a, b = ends[column, below, 1], ends[column, above, 0]
+        else:
+            a, b = cell(layout, column, below), cell(layout, column, above)
         low_is_heavier = low > high * (1 + TIE)
-        a = cell(layout, column, signed(code(~below)))
-        b = cell(layout, column, signed(code(above)))
         style = styles[column]
         programs[node, 0] = at
         if cut == missing:
@@ -89,6 +91,28 @@ def write_cuts(
                 at = put(out, at, ops.ABOVE if low_is_else else ops.AT_MOST, column, bound + 0.0)
         programs[node, 1] = at
     return at, n_inexact
+
+
+def _sides(
+    ranks: Codes, members: Codes, weights: Floats, keys: Codes, cut: int, missing: int
+) -> tuple[int, int, float, float, float]:
+    """The rows next below and above a cut; the weight below, above and missing."""
+    # A rank and its row are packed together, so that one comparison carries both along.
+    below, above = unsigned(-1), unsigned(-1)
+    edge = unsigned(cut << 32)
+    for i in range(len(members)):
+        keys[i] = ranks[members[i]]
+    low = high = gaps = 0.0
+    for i in range(len(members)):
+        # Distances from the cut wrap around on its wrong side, which spares a jump.
+        packed = unsigned(signed(keys[i]) << 32 | members[i])
+        below, above = min(below, edge - unsigned(1) - packed), min(above, packed - edge)
+    for i in range(len(members)):
+        weight = weights[members[i]]
+        low += weight * (keys[i] < cut)
+        high += weight * ((keys[i] >= cut) & (keys[i] < missing))
+        gaps += weight * (keys[i] == missing)
+    return signed(code(~below)), signed(code(above)), low, high, gaps
 
 
 def _between(a: float, b: float, is_time: bool) -> tuple[float, bool]:

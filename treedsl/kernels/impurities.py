@@ -49,6 +49,12 @@ def variance(moments: Floats) -> float:
     return spread if spread > 0.0 else 0.0
 
 
+def penalised_variance(moments: Floats, ridge: float) -> float:
+    """The least squared error about a value c, plus `ridge`·c²."""
+    loss: float = moments[1] - moments[2] * (moments[2] / (moments[0] + ridge))
+    return loss / float(moments[0]) if loss > 0.0 else 0.0
+
+
 def deviation(moments: Floats) -> float:
     # A root would magnify the rounding noise of a pure branch until it decided ties.
     spread = variance(moments)

@@ -13,6 +13,16 @@ def floats_at(address: int, count: int) -> Floats:
     raise TypeError("floats_at exists only in compiled code")
 
 
+def cells_at(address: int, count: int) -> Floats:
+    """A view of memory that can be written to."""
+    raise TypeError("cells_at exists only in compiled code")
+
+
+def add_four(address: int, values: tuple[Any, ...]) -> None:
+    """Add four floats to the four at `address`, in one instruction."""
+    raise TypeError("add_four exists only in compiled code")
+
+
 def table_at(address: int, rows: int, columns: int) -> Floats:
     """A read-only view of memory, row by row."""
     raise TypeError("table_at exists only in compiled code")
@@ -40,6 +50,12 @@ def compiled() -> dict[Any, Any]:
     def type_floats_at(_context: Any, _address: Any, _count: Any) -> Any:
         return view(numba.intp, numba.intp), _emit_view
 
+    def type_cells_at(_context: Any, _address: Any, _count: Any) -> Any:
+        return view.copy(readonly=False)(numba.intp, numba.intp), _emit_view
+
+    def type_add_four(_context: Any, _address: Any, _values: Any) -> Any:
+        return numba.void(numba.intp, numba.types.UniTuple(numba.float64, 4)), _emit_add_four
+
     def type_table_at(_context: Any, _address: Any, _rows: Any, _columns: Any) -> Any:
         return view.copy(ndim=2)(numba.intp, numba.intp, numba.intp), _emit_view
 
@@ -51,6 +67,8 @@ def compiled() -> dict[Any, Any]:
 
     typers = {
         floats_at: type_floats_at,
+        cells_at: type_cells_at,
+        add_four: type_add_four,
         table_at: type_table_at,
         count_above: type_count_above,
         prefetch: type_prefetch,
@@ -65,6 +83,19 @@ def _emit_prefetch(context: Any, builder: Any, _signature: Any, args: Any) -> An
     kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
     function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
     builder.call(function, [builder.inttoptr(args[0], pointer), flag(0), flag(2), flag(1)])
+    return context.get_dummy_value()
+
+
+def _emit_add_four(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+    from llvmlite import ir
+
+    vector = ir.VectorType(ir.DoubleType(), 4)
+    values, pointer = vector(None), builder.inttoptr(args[0], vector.as_pointer())
+    for lane in range(4):
+        value = builder.extract_value(args[1], lane)
+        values = builder.insert_element(values, value, ir.IntType(32)(lane))
+    total = builder.fadd(builder.load(pointer, align=8, typ=vector), values)
+    builder.store(total, pointer, align=8)
     return context.get_dummy_value()
 
 

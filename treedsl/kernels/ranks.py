@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treedsl.kernels.arrays import Codes, Floats, Ints, code, unsigned
+from treedsl.kernels.arrays import Codes, Floats, Ints, code, signed, unsigned
 from treedsl.kernels.jit import Kernel, cell
 from treedsl.kernels.sorting import sort_by
 from treedsl.kernels.workers import Workers
@@ -108,3 +108,46 @@ def _rank_by_hashing(
                 by_number[order[rank] + 1] = rank
             for row in range(len(ranks)):
                 ranks[row] = by_number[ranks[row]]
+
+
+@Kernel
+def coarsen(
+    codes: Codes,
+    distinct: Codes,
+    layout: Ints,
+    rows: Ints,
+    columns: Ints,
+    most: int,
+    spare: Codes,
+    binned: Codes,
+    n_bins: Codes,
+    ends: Floats,
+) -> None:
+    """Group ranks into at most `most` bins, by the quantiles of `rows`."""
+    counts, examples = spare[0], spare[1]
+    for column in columns:
+        ranks, missing = codes[column], distinct[column]
+        for rank in range(missing + 1):
+            counts[rank] = 0
+        for row in rows:
+            counts[ranks[unsigned(row)]] += 1
+            examples[ranks[unsigned(row)]] = row
+        n_values, total = 0, len(rows) - counts[missing]
+        for rank in range(missing):
+            n_values += counts[rank] > 0
+        made = passed = limit = last = 0
+        for rank in range(missing):
+            if counts[rank]:
+                # Each value goes by its middle row, so that a common one cannot swallow the rest.
+                middle = (2 * passed + counts[rank]) * most
+                if n_values <= most or middle >= limit:
+                    if made:
+                        ends[column, made - 1, 1] = cell(layout, column, last)
+                    ends[column, made, 0] = cell(layout, column, signed(examples[rank]))
+                    made, limit = made + 1, (middle // (2 * total) + 1) * 2 * total
+                passed, last = passed + counts[rank], signed(examples[rank])
+            counts[rank] = max(made - 1, 0)
+        ends[column, max(made - 1, 0), 1] = cell(layout, column, last)
+        counts[missing] = n_bins[column] = made
+        for row in range(len(ranks)):
+            binned[column, row] = counts[ranks[row]]

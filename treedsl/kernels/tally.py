@@ -3,12 +3,20 @@
 `rows[start:end]` are the rows of a node. `slots` and `amounts` line up with `rows`.
 """
 
+import math
+
 import numpy as np
 
-from treedsl.kernels.arrays import Codes, Flags, Floats, Ints, unsigned
+from treedsl.kernels.arrays import Codes, Flags, Floats, Ints, signed, unsigned
+from treedsl.kernels.intrinsics import cells_at, floats_at
 from treedsl.kernels.jit import Kernel
 
 _EXPONENT = np.uint64(0x7FF << 52)
+
+
+def _grain(total: float) -> float:
+    """The least power of two above `total`."""
+    return 2.0 * float(unsigned(np.float64(total).view(np.uint64) & _EXPONENT).view(np.float64))
 
 
 def _snap(weight: float, total: float) -> float:
@@ -17,7 +25,7 @@ def _snap(weight: float, total: float) -> float:
     Then two columns that divide the rows alike get the very same sums, and subtracting one side
     from the node leaves no residue of a class that is absent from the other.
     """
-    scale = 2.0 * float(unsigned(np.float64(total).view(np.uint64) & _EXPONENT).view(np.float64))
+    scale = _grain(total)
     snapped = (weight + scale) - scale
     return snapped if snapped > 0.0 else scale * 2.0**-52
 
@@ -148,10 +156,62 @@ def tally_vectors(
 def differing(rows: Codes, spans: Ints, table: Floats, mixed: Flags) -> None:
     """Whether each node's rows differ in their lines of `table`."""
     for node in range(len(spans)):
+        mixed[node] = _differ(rows[spans[node, 0] : spans[node, 1]], table)
+
+
+def _differ(members: Codes, table: Floats) -> bool:
+    for i in range(len(members)):
+        for k in range(table.shape[1]):
+            if table[members[i], k] != table[members[0], k]:
+                return True
+    return False
+
+
+@Kernel
+def lay_out_moments(weights: Floats, values: Floats, table: Floats) -> int:
+    """Fill `table` with each row's w, w·y² and w·y, rounded so that any sum of them is exact.
+
+    y is a value over 2 to the power that is returned, which keeps the squares in range.
+    """
+    largest = 0.0
+    for row in range(len(weights)):
+        size = abs(values[row, 0]) if weights[row] > 0.0 else 0.0
+        largest = size if size > largest else largest
+    exponent = max(math.frexp(largest)[1], -1000)
+    scale, total, squares, sizes = math.ldexp(1.0, -exponent), 0.0, 0.0, 0.0
+    for row in range(len(weights)):
+        value = values[row, 0] * scale if weights[row] > 0.0 else 0.0
+        pull = weights[row] * value
+        total, squares, sizes = total + weights[row], squares + pull * value, sizes + abs(pull)
+    squares, sizes = 3 * _grain(squares), 3 * _grain(sizes)
+    for row in range(len(weights)):
+        value = values[row, 0] * scale if weights[row] > 0.0 else 0.0
+        pull = weights[row] * value
+        table[row, 0] = _snap(weights[row], total)
+        table[row, 1], table[row, 2] = (pull * value + squares) - squares, (pull + sizes) - sizes
+    return exponent
+
+
+@Kernel
+def tally_lines(
+    rows: Codes,
+    spans: Ints,
+    table: Floats,
+    values: Floats,
+    amounts: Floats,
+    sums: Floats,
+    mixed: Flags,
+) -> None:
+    """A row adds its line of what `lay_out_moments` made of `values`."""
+    lines = floats_at(signed(table.ctypes.data), 3 * len(table))
+    for node in range(len(spans)):
         members = rows[spans[node, 0] : spans[node, 1]]
-        mixed[node] = False
+        out = cells_at(signed(amounts[spans[node, 0]].ctypes.data), 3 * len(members))
+        weight = squares = pull = 0.0
         for i in range(len(members)):
-            for k in range(table.shape[1]):
-                mixed[node] |= table[members[i], k] != table[members[0], k]
-            if mixed[node]:
-                break
+            at = 3 * signed(members[i])
+            a, b, c = lines[unsigned(at)], lines[unsigned(at + 1)], lines[unsigned(at + 2)]
+            out[unsigned(3 * i)], out[unsigned(3 * i + 1)], out[unsigned(3 * i + 2)] = a, b, c
+            weight, squares, pull = weight + a, squares + b, pull + c
+        sums[node, 0], sums[node, 1], sums[node, 2] = weight, squares, pull
+        mixed[node] = _differ(members, values)

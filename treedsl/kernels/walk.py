@@ -11,7 +11,7 @@ import numpy as np
 
 from treedsl.kernels import steps as ops
 from treedsl.kernels.arrays import Codes, Flags, Floats, Ints, code, signed, unsigned
-from treedsl.kernels.intrinsics import prefetch
+from treedsl.kernels.intrinsics import floats_at, prefetch
 from treedsl.kernels.jit import Kernel, cell
 from treedsl.kernels.steps import ARG, OP, UNSEEN, branch, interval
 
@@ -48,7 +48,8 @@ def plan(steps: Floats, offsets: Ints, branches: Ints, n_levels: Ints) -> Route:
     )
     samples = np.append(np.arange(UNSEEN, _MISSING_BIT - 1), np.nan)
     layout = np.tile([samples.ctypes.data, samples.itemsize], (len(n_levels), 1))
-    _plan(steps, offsets, branches, n_levels, layout, np.empty(len(steps), np.bool_), route)
+    stack = np.empty(len(steps), np.bool_)
+    _plan(steps, offsets, branches.astype(np.int64, copy=False), n_levels, layout, stack, route)
     return route
 
 
@@ -62,8 +63,9 @@ def _plan(
     stack: Flags,
     route: Route,
 ) -> None:
-    child, split = 1, 0
+    child = split = 0
     for node in range(len(branches)):
+        child += child == node  # It is no one's child, so it is the root of another tree.
         route.numbers[node] = split if branches[node] else node - split
         if branches[node] == 0:
             continue
@@ -89,12 +91,17 @@ def _plan(
         split += 1
 
 
+def scratch(n_steps: int) -> tuple[Codes, Flags]:
+    return np.empty((3, BLOCK), np.uint32), np.empty(n_steps, np.bool_)
+
+
 @Kernel
 def walk(
     steps: Floats,
     offsets: Ints,
     route: Route,
     layout: Ints,
+    root: int,
     first: int,
     starts: Ints,
     spare: Codes,
@@ -103,7 +110,7 @@ def walk(
 ) -> None:
     """Fill `leaves` with the leaf of each row from `first` on.
 
-    Rows set out from the nodes in `starts`, or if that is empty from the root. One that meets a
+    Rows set out from the nodes in `starts`, or if that is empty from `root`. One that meets a
     CUSTOM split stops there, and gets the complement of that node's number.
     """
     rows, nodes, state = spare[0], spare[1], spare[2]
@@ -114,11 +121,11 @@ def walk(
         ends = leaves[start : start + BLOCK]
         moving = len(ends)
         for i in range(moving):
-            rows[i], nodes[i] = i, starts[start + i] if len(starts) else 0
+            rows[i], nodes[i] = i, starts[start + i] if len(starts) else root
         ahead = origin + (first + start + BLOCK) * row_bytes
         stop = ahead + BLOCK * row_bytes
         while moving:
-            if route.children[0]:
+            if route.children[root]:
                 for _ in range(_STRIDES):
                     _step(route, layout, first + start, rows, nodes, moving, ahead, stop)
                     ahead += _LINE * moving
@@ -163,7 +170,34 @@ def _step(
         value = cell(layout, route.columns[node], first + rows[i])
         holds = (route.lows[node] <= value) & (value <= route.highs[node])
         if has_masks:
-            capped = value if value < _MISSING_BIT - 1 else _MISSING_BIT - 1
-            bit = signed(capped if capped > UNSEEN else UNSEEN) + 1
-            holds |= route.masks[node] >> bit & 1 != 0
+            holds |= _is_in(route.masks[node], value)
         nodes[i] = route.elses[node] - holds
+
+
+def _is_in(mask: int, value: float) -> bool:
+    capped = value if value < _MISSING_BIT - 1 else _MISSING_BIT - 1
+    return bool(mask >> (signed(capped if capped > UNSEEN else UNSEEN) + 1) & 1 != 0)
+
+
+def sweep(route: Route, layout: Ints, root: int, end: int, leaves: Ints) -> None:
+    """As `walk`, for a small tree of quick tests and columns whose values lie side by side.
+
+    Each test is tried on every row, which the processor does for several rows at once.
+    """
+    for i in range(len(leaves)):
+        leaves[i] = root
+    for node in range(root, end):
+        if route.children[node]:
+            values = floats_at(layout[route.columns[node], 0], len(leaves))
+            low, high, other = route.lows[node], route.highs[node], signed(route.elses[node])
+            if low == low:
+                for i in range(len(leaves)):
+                    child = other - ((low <= values[i]) & (values[i] <= high))
+                    leaves[i] += (child - node) & -signed(leaves[i] == node)
+            else:
+                mask = route.masks[node]
+                for i in range(len(leaves)):
+                    child = other - _is_in(mask, values[i])
+                    leaves[i] += (child - node) & -signed(leaves[i] == node)
+    for i in range(len(leaves)):
+        leaves[i] = route.numbers[unsigned(leaves[i])]

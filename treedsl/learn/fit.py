@@ -1,10 +1,9 @@
 """`fit`: fold a learner over labelled data."""
 
 import functools
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import toolz
@@ -19,6 +18,7 @@ from treedsl.kernels.workers import Workers
 from treedsl.learn.folds import hold_out
 from treedsl.learn.grower import NO_SPLITS, Grower
 from treedsl.learn.schedules import grow
+from treedsl.model.base import Model
 from treedsl.model.leaves import Leaves
 from treedsl.model.programs import Programs, gather
 from treedsl.model.tree import Tree
@@ -32,6 +32,26 @@ from treedsl.strategies.sapling import Sapling
 from treedsl.strategies.strategy import whole
 
 
+@overload
+def fit(
+    learner: Learner,
+    X: Any,
+    y: Any,
+    *,
+    weights: Any = ...,
+    seed: int = ...,
+    threads: int | None = ...,
+) -> Tree: ...
+@overload
+def fit(
+    learner: Wrapper,
+    X: Any,
+    y: Any,
+    *,
+    weights: Any = ...,
+    seed: int = ...,
+    threads: int | None = ...,
+) -> Model: ...
 def fit(
     learner: Learner | Wrapper,
     X: Any,
@@ -40,8 +60,8 @@ def fit(
     weights: Any = None,
     seed: int = 0,
     threads: int | None = None,
-) -> Tree:
-    """Learn a tree that predicts `y` from the table `X`.
+) -> Model:
+    """Learn a tree, or an ensemble, that predicts `y` from the table `X`.
 
     A row of weight zero counts as deleted. `seed` drives any random strategy. `threads` defaults
     to all the processors at hand, and never changes the result.
@@ -54,7 +74,7 @@ def fit(
 @contextmanager
 def posed(X: Any, y: Any, weights: Any, seed: int, threads: int | None) -> Iterator[Problem]:
     seed = checked_seed(seed)
-    with workers_for(threads) as workers:
+    with Workers(threads) as workers:
         table = read_table(X)
         weights = read_weights(weights, table.n_rows)
         yield Problem(table, UNRANKED, Targets(y, table.n_rows), weights, seed, workers).ranked()
@@ -62,10 +82,6 @@ def posed(X: Any, y: Any, weights: Any, seed: int, threads: int | None) -> Itera
 
 def checked_seed(seed: Any) -> int:
     return _whole("seed", seed, 0)
-
-
-def workers_for(threads: int | None) -> Workers:
-    return Workers(_processors() if threads is None else _whole("threads", threads, 1))
 
 
 def _whole(name: str, value: Any, at_least: int) -> int:
@@ -77,11 +93,7 @@ def _whole(name: str, value: Any, at_least: int) -> int:
         ) from None
 
 
-def _processors() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def solve(learner: Learner | Wrapper, problem: Problem) -> Tree:
+def solve(learner: Learner | Wrapper, problem: Problem) -> Model:
     if isinstance(learner, Wrapper):
         return learner.fit(problem)
     return carry_out(plan_of(learner), problem)

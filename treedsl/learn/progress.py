@@ -1,5 +1,6 @@
 """A progress bar that appears only on long work, and only on a terminal or in a notebook."""
 
+import math
 import sys
 import time
 from typing import Any, Self
@@ -8,9 +9,11 @@ _PATIENCE = 2.0  # Seconds.
 
 
 class Progress:
-    def __init__(self, description: str, unit: str, total: int | None = None) -> None:
+    def __init__(
+        self, description: str, unit: str, total: int | None = None, *, shown: bool = True
+    ) -> None:
         self._options = {"desc": description, "unit": unit, "total": total}
-        self._start = time.monotonic()
+        self._start = time.monotonic() if shown else math.inf
         self._bar: Any = None
 
     def __enter__(self) -> Self:

@@ -13,7 +13,7 @@ from treedsl.data.targets import Targets, read_weights
 from treedsl.data.values import Kind
 from treedsl.kernels.arrays import Floats
 from treedsl.learn.fit import fit
-from treedsl.model.tree import Tree
+from treedsl.model.base import Model
 from treedsl.strategies.learner import Learner, Wrapper
 from treedsl.version import __version__
 
@@ -34,7 +34,7 @@ class Run:
     seed: int
     version: str
     data: Digest
-    model: Tree
+    model: Model
 
 
 def record(
@@ -51,7 +51,7 @@ def record(
     return Run(learner, int(seed), __version__, digest(model, X, y, weights), model)
 
 
-def digest(model: Tree, X: Any, y: Any, weights: Any) -> Digest:
+def digest(model: Model, X: Any, y: Any, weights: Any) -> Digest:
     table = read_table(X)
     weights = read_weights(weights, table.n_rows)
     targets = Targets(y, table.n_rows)

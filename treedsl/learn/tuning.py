@@ -1,5 +1,6 @@
 """Choosing among learners, or along a pruning path, by cross-validation."""
 
+import functools
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,13 +15,15 @@ from treedsl.kernels.arrays import Floats, Ints
 from treedsl.kernels.pruning import stand_ins
 from treedsl.learn.fit import finish, raise_sapling, solve, task_of
 from treedsl.learn.folds import fold_numbers
+from treedsl.learn.jobs import spread
 from treedsl.learn.pruning import distinct_prices
-from treedsl.learn.validation import examiner, validate
+from treedsl.learn.validation import examiner, truth_of, validate
+from treedsl.model.base import Model
 from treedsl.model.evaluator import Evaluator
-from treedsl.model.predict import follow
 from treedsl.model.programs import Programs, gather
+from treedsl.model.routing import follow, plan_route
 from treedsl.model.score import Metric, check_metric, measure
-from treedsl.model.tree import Tree, plan_route
+from treedsl.model.tree import Tree
 from treedsl.strategies.evidence import Training
 from treedsl.strategies.frontier import Task
 from treedsl.strategies.learner import Learner, Plan, Wrapper, check_learner, plan_of
@@ -81,7 +84,7 @@ class Tune(Wrapper):
             return attrs.evolve(self, candidates=[each >> stage for each in self.candidates])
         return attrs.evolve(self, candidates=self.candidates >> stage)
 
-    def fit(self, problem: Problem) -> Tree:
+    def fit(self, problem: Problem) -> Model:
         folds = fold_numbers(problem, self.folds)
         if not isinstance(self.candidates, tuple):
             return self._fit_path(plan_of(self.candidates), problem, folds)
@@ -103,10 +106,7 @@ class Tune(Wrapper):
             raise TreeDSLError("tune's metric gave NaN or infinity on a fold, so it cannot choose.")
         means = scores.mean(axis=1)
         if self.metric:
-            targets = problem.targets
-            truth = (
-                targets.labels.codes if isinstance(target, Classes) else targets.responses.values
-            )
+            truth = truth_of(problem, target)
             parts = (folds == fold for fold in range(scores.shape[1]))
             perfect = np.mean(
                 [
@@ -135,17 +135,18 @@ class Tune(Wrapper):
             tried = np.round(
                 steps + (len(alphas) - _MOST_ALPHAS + 1) ** (steps / steps[-1]) - 1
             ).astype(int)
-        scores = [
-            self._fold_scores(plan, problem, folds == fold, middles[tried])
-            for fold in range(folds.max() + 1)
-        ]
+        job = functools.partial(self._fold_scores, plan, folds, middles[tried])
+        scores = spread(job, problem, int(folds.max()) + 1, "fold")
         best = self._pick(
             np.array(scores).T, problem, task.tally.target, folds, self.one_se is not False
         )
         return finish(plan, task, sapling.cut(prices <= alphas[tried[best]] * (1 + ALPHA_SLACK)))
 
-    def _fold_scores(self, plan: Plan, problem: Problem, held: Any, alphas: Floats) -> list[float]:
+    def _fold_scores(
+        self, plan: Plan, folds: Ints, alphas: Floats, problem: Problem, fold: int
+    ) -> list[float]:
         """Rows walk the whole tree once. For each alpha, a leaf then stands for some ancestor."""
+        held = folds == fold
         task, sapling, prices = self._grown(plan, problem.reweighted(problem.weights * ~held))
         table, target, rows = task.table, task.tally.target, held.nonzero()[0]
         programs = Programs(*gather(*sapling.splits[:2], task.customs))
@@ -154,9 +155,10 @@ class Tune(Wrapper):
         ]
         evaluator = Evaluator(Training(task, plan.leaves).leaves(sapling), target, table.schema)
         examine = examiner(problem, target, rows, self.metric, tuning=True)
+        guess = evaluator.choices if isinstance(target, Classes) else evaluator.outputs
         tops = np.empty(len(sapling), np.int64)
         scores = []
         for alpha in alphas:
             stand_ins(sapling.branches, sapling.first, prices <= alpha * (1 + ALPHA_SLACK), tops)
-            scores.append(examine(evaluator, tops[reached], table))
+            scores.append(examine(guess(tops[reached], table, rows)))
         return scores

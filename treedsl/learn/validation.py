@@ -1,5 +1,6 @@
 """Cross-validation."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -12,10 +13,9 @@ from treedsl.data.table import recoded
 from treedsl.kernels.arrays import Floats, Ints, frozen
 from treedsl.learn.fit import posed, solve
 from treedsl.learn.folds import fold_numbers
-from treedsl.model.evaluator import Evaluator
-from treedsl.model.predict import leaves_of
+from treedsl.learn.jobs import spread
+from treedsl.model.base import Model, as_answers
 from treedsl.model.score import Metric, check_metric, measure
-from treedsl.model.tree import Tree
 from treedsl.strategies.learner import Learner, Wrapper, check_learner
 from treedsl.strategies.problem import Problem
 
@@ -25,7 +25,7 @@ class CrossValidation:
     """For each fold its score and the model that never saw it; for each row its fold and answer."""
 
     scores: Floats = attrs.field(converter=frozen)
-    models: tuple[Tree, ...] = attrs.field(repr=False)
+    models: tuple[Model, ...] = attrs.field(repr=False)
     predictions: NDArray[Any] = attrs.field(converter=frozen, repr=False)
     folds: Ints = attrs.field(converter=frozen, repr=False)
 
@@ -63,37 +63,43 @@ def validate(
     metric: Metric | None,
     tuning: bool = False,
 ) -> CrossValidation:
-    scores, models, answers, order = [], [], [], []
-    for fold in range(folds.max() + 1):
-        tree = solve(learner, problem.reweighted(problem.weights * (folds != fold)))
-        table, rows = recoded(problem.table, tree.schema), (folds == fold).nonzero()[0]
-        leaves = leaves_of(tree, table)[rows]
-        examine = examiner(problem, tree.target, rows, metric, tuning)
-        scores.append(examine(tree.evaluator, leaves, table))
-        models.append(tree)
-        answers.append(tree.evaluator.answers(leaves, table, rows))
-        order.append(rows)
-    predictions = np.concatenate(answers)[np.concatenate(order).argsort()]
-    return CrossValidation(np.array(scores), tuple(models), predictions, folds)
+    job = functools.partial(_try_fold, learner, folds, metric, tuning)
+    scores, models, answers = zip(*spread(job, problem, int(folds.max()) + 1, "fold"), strict=True)
+    predictions = np.concatenate(answers)[folds.argsort(kind="stable").argsort()]
+    return CrossValidation(np.array(scores), models, predictions, folds)
+
+
+def _try_fold(
+    learner: Learner | Wrapper,
+    folds: Ints,
+    metric: Metric | None,
+    tuning: bool,
+    problem: Problem,
+    fold: int,
+) -> tuple[float, Model, Any]:
+    model = solve(learner, problem.reweighted(problem.weights * (folds != fold)))
+    rows = (folds == fold).nonzero()[0]
+    guesses = model.guesses(recoded(problem.table.take(rows), model), problem.workers)
+    score = examiner(problem, model.target, rows, metric, tuning)(guesses)
+    return score, model, as_answers(model.target, guesses)
+
+
+def truth_of(problem: Problem, target: Target) -> Any:
+    targets = problem.targets
+    return targets.labels.codes if isinstance(target, Classes) else targets.responses.values
 
 
 def examiner(
     problem: Problem, target: Target, rows: Ints, metric: Metric | None, tuning: bool
-) -> Callable[..., float]:
-    """What scores, on some of a problem's rows, an evaluator and the leaves that they reach."""
-    targets, weights = problem.targets, problem.weights[rows]
-    truth = targets.labels.codes if isinstance(target, Classes) else targets.responses.values
-
-    def examine(evaluator: Evaluator, leaves: Ints, table: Any) -> float:
-        guess = evaluator.choices if isinstance(target, Classes) else evaluator.outputs
-        return measure(target, truth[rows], guess(leaves, table, rows), weights, metric)
-
+) -> Callable[[Any], float]:
+    """What scores a model's guesses for some of a problem's rows."""
+    truth, weights = truth_of(problem, target), problem.weights
     if tuning and metric is None and not isinstance(target, Classes):
-        return _squared_error(targets.responses.values, problem.weights, rows)
-    return examine
+        return _squared_error(truth, weights, rows)
+    return lambda guesses: measure(target, truth[rows], guesses, weights[rows], metric)
 
 
-def _squared_error(truth: Floats, weights: Floats, rows: Ints) -> Callable[..., float]:
+def _squared_error(truth: Floats, weights: Floats, rows: Ints) -> Callable[[Any], float]:
     """Negated, and against the variance of all the rows: a small fold's own R² means nothing."""
     known, counted = truth[weights > 0], weights[rows] > 0
     extent = np.ptp(known, axis=0)
@@ -102,8 +108,8 @@ def _squared_error(truth: Floats, weights: Floats, rows: Ints) -> Callable[..., 
     variance[variance == 0] = 1.0
     rows, shares = rows[counted], weights[rows[counted]] / weights[rows].max()
 
-    def examine(evaluator: Evaluator, leaves: Ints, table: Any) -> float:
-        errors = (truth[rows] - evaluator.outputs(leaves[counted], table, rows)) / extent
+    def examine(guesses: Floats) -> float:
+        errors = (truth[rows] - guesses[counted]) / extent
         return -float((np.average(errors**2, 0, shares) / variance).mean())
 
     return examine

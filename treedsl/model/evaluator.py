@@ -11,6 +11,7 @@ from treedsl.data.table import Rows, Table
 from treedsl.errors import TreeDSLError, brief
 from treedsl.kernels.arrays import Floats, Ints, groups
 from treedsl.kernels.formulas import evaluate
+from treedsl.model.base import as_answers
 from treedsl.model.formulas import CustomLeaf, Formula, Linear, Logistic
 from treedsl.model.leaves import Leaves
 from treedsl.model.writer import Writer
@@ -36,7 +37,7 @@ class Evaluator:
         if len(worked):
             found = np.empty((len(worked), self.target.width))
             evaluate(*self._formulas, table.layout, rows[worked], leaf_of[worked], found)
-            outputs[worked] = _softmax(found) if isinstance(self.target, Classes) else found
+            outputs[worked] = softmax(found) if isinstance(self.target, Classes) else found
         for leaf, members in groups(leaf_of[custom]):
             model, places = self.leaves.models[leaf], custom[members]
             outputs[places] = self._run(
@@ -65,9 +66,8 @@ class Evaluator:
         return self._decide(self.leaves.values)
 
     def _decide(self, outputs: Floats) -> Any:
-        if isinstance(self.target, Classes):
-            return self.target.array[outputs.argmax(axis=1)]
-        return outputs if self.target.is_vector else outputs[:, 0]
+        classifies = isinstance(self.target, Classes)
+        return as_answers(self.target, outputs.argmax(axis=1) if classifies else outputs)
 
     @functools.cached_property
     def _kinds(self) -> list[Any]:
@@ -107,7 +107,7 @@ class Evaluator:
         return found
 
 
-def _softmax(scores: Floats) -> Floats:
+def softmax(scores: Floats) -> Floats:
     scores = np.nan_to_num(scores, nan=-np.inf, neginf=-np.inf)  # Formulas may overflow.
     with np.errstate(over="ignore"):
         shares = np.exp(scores - scores.max(axis=1, keepdims=True).clip(np.finfo(float).min))

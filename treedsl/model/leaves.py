@@ -11,9 +11,9 @@ from treedsl.data.containers import open_table
 from treedsl.data.schema import Classes, Numbers, Target
 from treedsl.data.values import Value, plain, typed
 from treedsl.errors import TreeDSLError, brief, listing, suggestion
-from treedsl.kernels.arrays import Floats, Ints
+from treedsl.kernels.arrays import Floats, Ints, Rebuilt
 from treedsl.model.formulas import CustomLeaf, Linear, Logistic
-from treedsl.model.programs import Flat, array_field
+from treedsl.model.programs import array_field
 from treedsl.model.splits import finite
 
 _VECTORS = (tuple, list, np.ndarray)
@@ -84,7 +84,7 @@ class Leaf:
 
 
 @attrs.frozen
-class Leaves(Flat):
+class Leaves(Rebuilt):
     """The leaves of a tree. NaN stands for a weight or spread that was not given."""
 
     values: Floats = array_field()  # [leaf, class]: its weights or probabilities; [leaf, part]

@@ -10,7 +10,7 @@ import numpy as np
 from treedsl.data.schema import Feature
 from treedsl.data.values import CODED, Value, from_float
 from treedsl.kernels import steps as ops
-from treedsl.kernels.arrays import Floats, Ints, frozen, ranges
+from treedsl.kernels.arrays import Floats, Ints, Rebuilt, frozen, ranges
 from treedsl.model.splits import (
     Above,
     And,
@@ -32,17 +32,8 @@ def array_field() -> Any:
     return attrs.field(converter=frozen, eq=np.ndarray.tobytes)
 
 
-class Flat:
-    """Unpickles through the constructor, so that arrays are read-only again."""
-
-    __slots__ = ()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), attrs.astuple(self, recurse=False)  # type: ignore[arg-type]
-
-
 @attrs.frozen
-class Programs(Flat):
+class Programs(Rebuilt):
     """Split i is `steps[offsets[i]:offsets[i + 1]]`."""
 
     steps: Floats = array_field()

@@ -13,35 +13,34 @@ from treedsl.data.targets import read_labels, read_matching, read_weights
 from treedsl.data.values import kind_of
 from treedsl.errors import TreeDSLError, brief, listing
 from treedsl.kernels.arrays import Floats, Ints
-from treedsl.model.predict import leaves_of, read_for
-from treedsl.model.tree import Tree
+from treedsl.kernels.workers import Workers
+from treedsl.model.base import Model
+from treedsl.model.predict import read_for
 
 Metric: TypeAlias = Callable[..., Any]
 
 
 def score(
-    tree: Tree, X: Any, y: Any, weights: Any = None, *, metric: Metric | None = None
+    model: Model, X: Any, y: Any, weights: Any = None, *, metric: Metric | None = None
 ) -> float:
     """Weighted accuracy for a classifier; R² for a regressor, averaged over a vector's parts.
 
     Or `metric(truth, predictions)`, which gets unequal weights as `sample_weight` or `weights`.
     """
     check_metric(metric)
-    table = read_for(tree, X)
+    table = read_for(model, X)
     if table.n_rows == 0:
         raise TreeDSLError("X has no rows to score.")
-    if is_record(X) and (is_single(y) or _is_one_vector(tree, y)):
+    target, weights = model.target, read_weights(weights, table.n_rows)
+    if is_record(X) and (is_single(y) or _is_one_vector(target, y)):
         y = [y]
-    target, leaves, weights = (
-        tree.target,
-        leaves_of(tree, table),
-        read_weights(weights, table.n_rows),
-    )
+    with Workers(None) as workers:
+        guesses = model.guesses(table, workers)
     if isinstance(target, Numbers):
         truth = read_matching(y, table.n_rows, target).values
-        return measure(target, truth, tree.evaluator.outputs(leaves, table), weights, metric)
+        return measure(target, truth, guesses, weights, metric)
     joint, codes, recode = _joint_codes(target, y, table.n_rows)
-    return measure(joint, codes, recode[tree.evaluator.choices(leaves, table)], weights, metric)
+    return measure(joint, codes, recode[guesses], weights, metric)
 
 
 def check_metric(metric: object) -> None:
@@ -84,8 +83,8 @@ def _weights_keyword(metric: Metric) -> str:
     )
 
 
-def _is_one_vector(tree: Tree, y: Any) -> bool:
-    return isinstance(tree.target, Numbers) and tree.target.width > 1 and not is_table(y)
+def _is_one_vector(target: Target, y: Any) -> bool:
+    return isinstance(target, Numbers) and target.width > 1 and not is_table(y)
 
 
 def _joint_codes(target: Classes, y: Any, n_rows: int) -> tuple[Classes, Ints, Ints]:

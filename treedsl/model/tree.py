@@ -8,14 +8,17 @@ import attrs
 import numpy as np
 
 from treedsl.data.schema import Classes, Feature, Numbers, Schema, Target
-from treedsl.data.values import CODED, Kind, Label
+from treedsl.data.table import Table
 from treedsl.errors import TreeDSLError, brief
 from treedsl.kernels import walk
-from treedsl.kernels.arrays import Ints, frozen
+from treedsl.kernels.arrays import Floats, Ints, frozen
+from treedsl.kernels.workers import ALONE, Workers
+from treedsl.model.base import Model
 from treedsl.model.evaluator import Evaluator
 from treedsl.model.leaves import Leaf, LeafRows, Leaves, infer_target
 from treedsl.model.nodes import Node, check_node, fold_preorder, nest, preorder
 from treedsl.model.programs import Programs, gather
+from treedsl.model.routing import follow, plan_route
 from treedsl.model.splits import Custom, Split
 from treedsl.model.writer import Writer
 
@@ -23,7 +26,7 @@ T = TypeVar("T")
 
 
 @attrs.frozen(init=False, repr=False, slots=False)
-class Tree:
+class Tree(Model):
     """A decision tree. `td.fit` and `td.loads` make them, and so does this, from nodes.
 
     Features and target are inferred from the nodes unless given. With `by_position`, the tree takes
@@ -85,16 +88,6 @@ class Tree:
         return print_tree(self).rstrip()
 
     @property
-    def features(self) -> tuple[str, ...]:
-        """The names of the columns; `schema.features` has their kinds too."""
-        return self.schema.names
-
-    @property
-    def classes(self) -> tuple[Label, ...] | None:
-        """The labels, in the order of `predict_proba`'s columns. None for a regressor."""
-        return self.target.labels if isinstance(self.target, Classes) else None
-
-    @property
     def n_leaves(self) -> int:
         return len(self.leaves.weight)
 
@@ -134,7 +127,6 @@ class Tree:
 
     @functools.cached_property
     def custom_columns(self) -> list[int]:
-        """Those that users' own code reads."""
         parts = (*self.programs.customs, *self.leaves.models)
         named = {name for part in parts if isinstance(part, Custom) for name in part.features}
         return sorted(map(self.schema.places.__getitem__, named))
@@ -147,18 +139,26 @@ class Tree:
     def route(self) -> walk.Route:
         return plan_route(self.programs, self.branches, self.schema)
 
+    def reached(self, table: Table, workers: Workers = ALONE) -> Ints:
+        """The leaf of each row."""
+        return follow(self.programs, self.route, table, workers)
 
-def plan_route(programs: Programs, branches: Ints, schema: Schema) -> walk.Route:
-    n_levels = [
-        len(f.levels) if f.kind in CODED else 2 if f.kind is Kind.BOOLEAN else -1
-        for f in schema.features
-    ]
-    return walk.plan(programs.steps, programs.offsets, branches, np.array(n_levels, np.int64))
+    def outputs(self, table: Table, workers: Workers) -> Floats:
+        return self.evaluator.outputs(self.reached(table, workers), table)
+
+    def choices(self, table: Table, workers: Workers) -> Ints:
+        return self.evaluator.choices(self.reached(table, workers), table)
+
+    def answers(self, table: Table, workers: Workers) -> Any:
+        return self.evaluator.answers(self.reached(table, workers), table)
 
 
 def check_tree(tree: object) -> None:
     if not isinstance(tree, Tree):
-        raise TreeDSLError(f"expected a tree, as made by td.fit or td.loads; got {brief(tree)}.")
+        fix = " Take one of its `trees`." * isinstance(tree, Model)
+        raise TreeDSLError(
+            f"expected a tree, as made by td.fit or td.loads; got {brief(tree)}.{fix}"
+        )
 
 
 def fold(tree: Tree, leaf: Callable[[Leaf], T], node: Callable[[Split, tuple[T, ...]], T]) -> T:

@@ -1,6 +1,6 @@
 """Writes splits as steps, checking each against its column, or inferring the column from it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import attrs
@@ -10,7 +10,7 @@ from treedsl.data.schema import Feature, Schema, distinct_names, position_names
 from treedsl.data.values import CODED, TEMPORAL, Kind, Value, kind_of, level, to_float
 from treedsl.errors import TreeDSLError, brief, listing, suggestion
 from treedsl.kernels import steps as ops
-from treedsl.kernels.arrays import Floats
+from treedsl.kernels.arrays import Floats, Ints
 
 _NUMBER = Kind.NUMBER
 SUMMABLE = TEMPORAL | {Kind.NUMBER, Kind.BOOLEAN}
@@ -166,21 +166,26 @@ def settle_levels(schema: Schema, steps: Floats) -> Schema:
     """
     if Kind.CATEGORY not in schema.kinds:
         return schema
+    features = list(schema.features)
+    for column, at in level_steps(schema, steps):
+        feature, codes = features[column], steps[at, ops.NUMBER].astype(np.int64)
+        levels: Any = feature.levels
+        named = sorted(np.bincount(codes).nonzero()[0].tolist(), key=levels.__getitem__)
+        recode = np.empty(len(levels))
+        recode[named] = np.arange(len(named))
+        steps[at, ops.NUMBER] = recode[codes]
+        features[column] = Feature(feature.name, feature.kind, [levels[c] for c in named])
+    return Schema(tuple(features), schema.by_position)
+
+
+def level_steps(schema: Schema, steps: Floats) -> Iterator[tuple[int, Ints]]:
+    """Each category's column, and the steps that hold one of its levels."""
     is_value = steps[:, ops.OP] == ops.VALUE
     heads = np.maximum.accumulate(np.where(is_value, 0, np.arange(len(steps))))
     values = is_value.nonzero()[0]
     owners = steps[heads[values], ops.ARG]
     order = owners.argsort()
     edges = owners[order].searchsorted(np.arange(len(schema.features) + 1))
-    features = list(schema.features)
-    for column, feature in enumerate(features):
+    for column, feature in enumerate(schema.features):
         if feature.kind is Kind.CATEGORY:
-            at = values[order[edges[column] : edges[column + 1]]]
-            codes = steps[at, ops.NUMBER].astype(np.int64)
-            levels: Any = feature.levels
-            named = sorted(np.bincount(codes).nonzero()[0].tolist(), key=levels.__getitem__)
-            recode = np.empty(len(levels))
-            recode[named] = np.arange(len(named))
-            steps[at, ops.NUMBER] = recode[codes]
-            features[column] = Feature(feature.name, feature.kind, [levels[c] for c in named])
-    return Schema(tuple(features), schema.by_position)
+            yield column, values[order[edges[column] : edges[column + 1]]]

@@ -11,13 +11,14 @@ from treedsl.errors import TreeDSLError
 from treedsl.kernels import impurities
 from treedsl.strategies.problem import Problem
 from treedsl.strategies.scorer import MedianScorer, Scorer
-from treedsl.strategies.strategy import Strategy
+from treedsl.strategies.strategy import Strategy, number
 from treedsl.strategies.tallies import (
     ClassTally,
     MedianTally,
     MomentTally,
     RawTally,
     ShareTally,
+    SteadyTally,
     Tally,
 )
 
@@ -95,6 +96,23 @@ class Variance(Criterion):
 
     def tally(self, problem: Problem) -> Tally:
         return MomentTally(problem.targets.responses, problem.weights)
+
+
+@attrs.frozen
+class Newton(Criterion):
+    """Regress a number near zero by squared error, as boosting does: the gain is G² / (H + ridge).
+
+    H is the sum of the weights, and G of the weighted targets; a leaf predicts G / (H + ridge).
+    Each row's part of these is rounded to 1e-16 of the root's, which lets siblings share work.
+    """
+
+    ridge: float = number(default=0.0, kw_only=True)
+
+    def tally(self, problem: Problem) -> Tally:
+        return SteadyTally(self.single(problem), problem.weights, self.ridge)
+
+    def scorer(self, tally: Tally) -> Scorer:
+        return Scorer(tally, (self.ridge,), impurity=impurities.penalised_variance)
 
 
 @attrs.frozen

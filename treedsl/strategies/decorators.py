@@ -6,7 +6,9 @@ from types import FunctionType
 from typing import Any
 
 import attrs
+import numpy as np
 
+from treedsl.data.values import typed
 from treedsl.errors import TreeDSLError, brief
 from treedsl.strategies.strategy import Strategy
 
@@ -21,6 +23,16 @@ class FromFunction(Strategy):
 
     def _settings(self) -> tuple[Any, ...]:
         return attrs.astuple(self, recurse=False)  # type: ignore[arg-type]
+
+
+def _frozen(value: Any) -> Any:
+    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
+
+
+def plain_field(default: Any) -> Any:
+    """For a setting that only Python reads."""
+    return attrs.field(default=_frozen(default), converter=_frozen, eq=typed)
 
 
 def strategy_from(

@@ -2,7 +2,8 @@
 
 import contextlib
 import functools
-from collections.abc import Iterable
+import threading
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -90,6 +91,25 @@ def _libraries() -> Any:
     return threadpoolctl.ThreadpoolController()
 
 
-def one_thread() -> contextlib.AbstractContextManager[Any]:
-    """Linear algebra gives the same bits every time only on one thread."""
-    return _libraries().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
+class _OneThread:
+    """The limit is the whole process's, so the first to come sets it and the last lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    @contextlib.contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if self._users == 0:
+                self._limit = _libraries().limit(limits=1, user_api="blas")
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if self._users == 0:
+                    self._limit.restore_original_limits()
+
+
+one_thread = _OneThread()  # Linear algebra gives the same bits every time only on one thread.

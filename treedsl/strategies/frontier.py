@@ -11,7 +11,7 @@ from treedsl.kernels.arrays import Codes, Flags, Floats, Ints, ranges
 from treedsl.kernels.draws import node_keys
 from treedsl.kernels.ranks import Ranks
 from treedsl.kernels.scan import TIE, Batch
-from treedsl.model.predict import run_custom
+from treedsl.model.routing import run_custom
 from treedsl.model.splits import CustomSplit
 from treedsl.strategies.problem import Problem
 from treedsl.strategies.scorer import Scorer
@@ -63,7 +63,7 @@ class Task:
             tally,
             scorer,
             constraint,
-            tally.rows(),
+            tally.rows(settled=problem.whole is None),
             spare,
             directions,
         )
@@ -152,7 +152,7 @@ class Frontier:
             self.loss[nodes],
         )
 
-    def batch(self) -> Batch:
+    def batch(self, ranks: Ranks | None = None) -> Batch:
         task, least, bounds = self.task, np.empty((3, len(self))), _NO_BOUNDS
         least.fill(task.tally.least_weight)
         task.constraint.raise_limits(self, least)
@@ -160,7 +160,7 @@ class Frontier:
             known = task.bounds[self.spans[:, 0]]
             bounds = task.tally.as_scanned(known[:, :2], known[:, 2:])
         return Batch(
-            *task.ranks,
+            *(ranks or task.ranks),
             task.rows,
             task.tally.slots,
             task.tally.amounts,

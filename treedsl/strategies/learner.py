@@ -12,7 +12,7 @@ import toolz
 
 from treedsl.errors import TreeDSLError, brief
 from treedsl.expressions import call
-from treedsl.model.tree import Tree
+from treedsl.model.base import Model
 from treedsl.strategies.choosers import Chooser, GreatestGain
 from treedsl.strategies.constraints import Constraint
 from treedsl.strategies.costs import ClassWeights
@@ -109,7 +109,7 @@ class Wrapper(Strategy, abc.ABC):
     def then(self, stage: Learner) -> "Wrapper": ...
 
     @abc.abstractmethod
-    def fit(self, problem: Problem) -> Tree: ...
+    def fit(self, problem: Problem) -> Model: ...
 
     def __rshift__(self, other: Learner) -> "Wrapper":
         check_stage(other)

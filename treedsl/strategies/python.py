@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from treedsl.data.schema import Classes, Feature
 from treedsl.data.table import Rows
-from treedsl.data.values import typed
 from treedsl.errors import TreeDSLError, brief, listing
 from treedsl.kernels import steps as ops
 from treedsl.kernels.arrays import Flags, Floats, Ints
@@ -19,7 +18,7 @@ from treedsl.model.formulas import CustomLeaf, Linear, Logistic
 from treedsl.model.leaves import Leaves
 from treedsl.model.splits import CustomSplit, Split
 from treedsl.model.writer import Writer
-from treedsl.strategies.decorators import FromFunction, strategy_from
+from treedsl.strategies.decorators import FromFunction, plain_field, strategy_from
 from treedsl.strategies.finders import Ask, Candidates, Finder, Search
 from treedsl.strategies.frontier import Frontier, Splits, Task, places_in
 from treedsl.strategies.judging import judge, survey_by_judging
@@ -74,15 +73,6 @@ def _views(task: Task, spans: Ints, depths: Ints) -> Iterator[NodeView]:
         spans.tolist(), depths.tolist(), keys.tolist(), strict=True
     ):
         yield NodeView(task, key, np.sort(task.rows[start:end]).astype(np.int64), depth)
-
-
-def _frozen(value: Any) -> Any:
-    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
-
-
-def _field(default: Any) -> Any:
-    return attrs.field(default=_frozen(default), converter=_frozen, eq=typed)
 
 
 class _OnNode(FromFunction):
@@ -229,19 +219,19 @@ def finder(function: Callable[..., Any]) -> Any:
     It returns a split, several, or None. The learner's criterion and constraints then judge them;
     one that leaves a branch empty is passed over.
     """
-    return strategy_from(function, _Finder, ("node",), _field)
+    return strategy_from(function, _Finder, ("node",), plain_field)
 
 
 def stop_rule(function: Callable[..., Any]) -> Any:
     """Make a local stop rule's constructor from `function(node, *settings)`. True makes a leaf."""
-    return strategy_from(function, _Stop, ("node",), _field)
+    return strategy_from(function, _Stop, ("node",), plain_field)
 
 
 def priority(function: Callable[..., Any]) -> Any:
     """Make an order's constructor from `function(node, *settings)`. The greatest goes first."""
-    return strategy_from(function, _Priority, ("node",), _field)
+    return strategy_from(function, _Priority, ("node",), plain_field)
 
 
 def leaf_model(function: Callable[..., Any]) -> Any:
     """Make a leaf model's constructor from `function(node, *settings)`, which returns the model."""
-    return strategy_from(function, _LeafModel, ("node",), _field)
+    return strategy_from(function, _LeafModel, ("node",), plain_field)

@@ -1,6 +1,7 @@
 """How rows add up to the sums that a criterion judges."""
 
 import abc
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,14 +13,21 @@ from treedsl.kernels import absolute, impurities
 from treedsl.kernels.arrays import Codes, Flags, Floats, Ints, ranges
 from treedsl.kernels.tally import (
     differing,
+    lay_out_moments,
     pack_classes,
     tally_classes,
+    tally_lines,
     tally_moments,
     tally_vectors,
 )
 from treedsl.model.leaves import Leaves
 
 _FEW_CLASSES = 4
+_MOMENTS: dict[str, Any] = {
+    "INDEXED": False,
+    "SHARES": False,
+    "weight_of": impurities.weight_of_moments,
+}
 
 
 class Totals(NamedTuple):
@@ -45,11 +53,25 @@ class Tally(abc.ABC):
 
     def __init__(self, weights: Floats) -> None:
         self.weights = weights
-        self.uniform = bool(weights.min() == weights.max())
-        self.fractional = not (self.uniform and weights[0] == 1)
 
-    def rows(self) -> Codes:
-        """The rows that have weight, in an order that does not depend on the order given."""
+    @functools.cached_property
+    def uniform(self) -> bool:
+        return bool(self.weights.min() == self.weights.max())
+
+    @functools.cached_property
+    def fractional(self) -> bool:
+        """Whether sums of weights can be inexact."""
+        weights = self.weights[:1] if self.weights[0] % 1 else self.weights
+        return not (weights.max() < 2**22 and (weights == weights.round()).all())
+
+    def is_steady(self, packed: bool) -> bool:
+        """Whether a row adds the same at every node, and sums of rows are exact."""
+        return False
+
+    def rows(self, settled: bool = True) -> Codes:
+        """The rows that have weight; if `settled`, in an order that ignores the one given."""
+        if not settled:
+            return (self.weights > 0).nonzero()[0].astype(np.uint32)
         keys = self._sort_keys() if self.uniform else [self.weights, *self._sort_keys()]
         if not keys:
             return np.arange(len(self.weights), dtype=np.uint32)
@@ -103,6 +125,9 @@ class ClassTally(Tally):
     def add_up(self, rows: Codes, spans: Ints) -> Totals:
         return self._add_up(rows, spans, self.fractional)
 
+    def is_steady(self, packed: bool) -> bool:
+        return not (self.fractional or (packed and self.width > _FEW_CLASSES))
+
     def pack(self, spans: Ints, sums: Floats) -> Floats:
         if self.width <= _FEW_CLASSES:
             return sums
@@ -140,6 +165,9 @@ class ShareTally(ClassTally):
     def add_up(self, rows: Codes, spans: Ints) -> Totals:
         return self._add_up(rows, spans, True)
 
+    def is_steady(self, packed: bool) -> bool:
+        return False
+
     def pack(self, spans: Ints, sums: Floats) -> Floats:
         return sums
 
@@ -159,12 +187,7 @@ class MomentTally(Tally):
         self.exponent = int(np.frexp(abs(values).max())[1])
         self.values, self.loss_exponent = np.ldexp(values, -self.exponent), 2 * self.exponent
         self.slots, self.amounts = np.empty(0, np.uint32), np.empty((len(weights), self.width))
-        self.bindings = {
-            "WIDTH": 3 if self.width == 3 else 0,
-            "INDEXED": False,
-            "SHARES": False,
-            "weight_of": impurities.weight_of_moments,
-        }
+        self.bindings = {"WIDTH": 3 if self.width == 3 else 0} | _MOMENTS
 
     def _sort_keys(self) -> list[Floats]:
         return list(self.values.T)
@@ -196,6 +219,9 @@ class MomentTally(Tally):
 
 class MedianTally(MomentTally):
     """Its leaves are medians. Spans that are still to be split hold their rows in target order."""
+
+    def rows(self, settled: bool = True) -> Codes:
+        return super().rows()
 
     def parted(self, rows: Codes, spans: Ints, taken: Codes) -> Floats:
         """The median of each span's branch 0, and the absolute error over all its branches."""
@@ -243,3 +269,39 @@ class RawTally(MomentTally):
 
     def as_scanned(self, values: Floats, means: Floats) -> Floats:
         return np.ldexp(values, self.scale)
+
+
+class SteadyTally(Tally):
+    """As `MomentTally` for one number, but about zero, and rounded once for the whole tree."""
+
+    width = 3
+
+    def __init__(self, responses: Responses, weights: Floats, ridge: float) -> None:
+        super().__init__(weights)
+        self.target, self.truth, self.ridge = responses.target, responses.values, ridge
+        self.table, self.amounts = np.empty((2, len(weights), 3))
+        self.exponent = lay_out_moments(weights, self.truth, self.table)
+        self.loss_exponent, self.holds_means = 2 * self.exponent, ridge == 0
+        self.slots, self.bindings = np.empty(0, np.uint32), {"WIDTH": 3} | _MOMENTS
+
+    def _sort_keys(self) -> list[Floats]:
+        return []
+
+    def is_steady(self, packed: bool) -> bool:
+        return True
+
+    def add_up(self, rows: Codes, spans: Ints) -> Totals:
+        sums, mixed = np.empty((len(spans), 3)), np.empty(len(spans), np.bool_)
+        tally_lines(rows, spans, self.table, self.truth, self.amounts, sums, mixed)
+        return Totals(sums, sums[:, 0], mixed)
+
+    def as_scanned(self, values: Floats, means: Floats) -> Floats:
+        return np.ldexp(values, -self.exponent)
+
+    def leaves(self, rows: Codes, spans: Ints) -> Leaves:
+        weight, squares, pull = self.add_up(rows, spans).sums.T.copy()
+        spread = np.sqrt((squares / weight - (pull / weight) ** 2).clip(0))
+        values, spread = (
+            np.ldexp([pull / (weight + self.ridge), spread], self.exponent)[:, :, None] + 0.0
+        )
+        return Leaves.constant(values, weight, spread)

@@ -10,13 +10,16 @@ from treedsl.data.schema import Feature
 from treedsl.data.values import TEMPORAL, Kind
 from treedsl.kernels import cuts, draws
 from treedsl.kernels.arrays import Flags, Floats, Ints
-from treedsl.kernels.ranks import Ranks
+from treedsl.kernels.histograms import MOST_RANKS
 from treedsl.kernels.scan import Batch
 from treedsl.kernels.steps import NUMBER
 from treedsl.kernels.surveys import survey_cuts
+from treedsl.strategies.bins import bins_of
 from treedsl.strategies.finders import Ask, Candidates, Finder, Search, Survey
 from treedsl.strategies.frontier import Frontier, Splits, Task
+from treedsl.strategies.histograms import Histograms
 from treedsl.strategies.judging import judged_anew
+from treedsl.strategies.problem import Problem
 from treedsl.strategies.strategy import whole_number
 
 _STYLES = {
@@ -25,6 +28,8 @@ _STYLES = {
     Kind.BOOLEAN: cuts.TRUTH,
     **dict.fromkeys(TEMPORAL, cuts.MICROSECONDS),
 }
+_FEWEST_TO_COUNT = 2_000  # Rows. With fewer, a second scan is not worth compiling.
+_NO_ENDS, _NO_SIDES = np.empty((0, 0, 2)), np.empty((0, 4))
 
 
 class _Cutter(Finder):
@@ -41,12 +46,19 @@ class Thresholds(_Cutter):
     """Cut a numeric, boolean, ordered or time column in two, at the exact best place.
 
     With `bins`, only between that many groups of values, each with about as many training rows.
+    A threshold is then midway between the nearest two groups that the node has rows in.
     """
 
     bins: int | None = whole_number(2, 65_535, default=None, kw_only=True)
 
     def prepare(self, task: Task, columns: list[int]) -> Search:
-        return BestCuts(task, columns) if self.bins is None else _BinCuts(task, columns, self.bins)
+        most = self.bins
+        if most is None:
+            few = task.ranks.distinct[columns].max() <= MOST_RANKS and task.scorer.additive
+            if not few or task.table.n_rows < _FEWEST_TO_COUNT:
+                return BestCuts(task, columns)
+            most = MOST_RANKS  # That keeps every value, and lets nodes be searched by histogram.
+        return _BinCuts(task, columns, most)
 
 
 @attrs.frozen
@@ -60,15 +72,20 @@ class RandomThresholds(_Cutter):
         return judged_anew(task, _RandomCuts(task, columns))
 
 
+def _styles(problem: Problem) -> Ints:
+    return np.array([_STYLES.get(feature.kind, 0) for feature in problem.table.schema.features])
+
+
 class BestCuts:
     def __init__(self, task: Task, columns: list[int]) -> None:
         self.task, self.columns = task, np.array(columns, np.int64)
         self.kernel, self.new_scratch = task.scorer.threshold_scan()
-        self.styles = np.array([_STYLES.get(f.kind, 0) for f in task.table.schema.features])
+        self.styles = task.problem.once(BestCuts, _styles)
+        self.ranks, self.ends = task.ranks, _NO_ENDS
         self.scratch: dict[int, Any] = {}
 
     def __call__(self, nodes: Frontier, ask: Ask) -> Candidates:
-        columns, batch, looked = self.columns, self._batch(nodes), ask.of(self.columns, nodes)
+        columns, batch, looked = self.columns, nodes.batch(self.ranks), ask.of(self.columns, nodes)
         gains, found = np.empty(looked.shape), np.empty(looked.shape, np.int64)
         to_beat = np.full(len(nodes), np.inf)
 
@@ -90,9 +107,6 @@ class BestCuts:
 
         self.task.problem.workers.share(search, len(columns), nodes.size * len(columns))
         return Candidates(columns, gains, splits, lambda: self._survey(batch, found, gains))
-
-    def _batch(self, nodes: Frontier) -> Batch:
-        return nodes.batch()
 
     def _scan(
         self,
@@ -131,12 +145,13 @@ class BestCuts:
         self.task.problem.workers.share(look, len(self.columns), cells)
         return survey
 
-    def _write(self, spans: Ints, columns: Ints, found: Ints) -> Splits:
+    def _write(self, spans: Ints, columns: Ints, found: Ints, sides: Floats = _NO_SIDES) -> Splits:
         task, count = self.task, len(spans)
         steps, programs = np.empty((cuts.MOST_STEPS * count, 3)), np.empty((count, 2), np.int64)
         inexact = np.empty(count + 1, np.int64)
         n_steps, n_inexact = cuts.write_cuts(
-            *task.ranks,
+            *self.ranks,
+            self.ends,
             task.table.layout,
             self.styles,
             task.rows,
@@ -145,6 +160,7 @@ class BestCuts:
             spans,
             columns,
             found,
+            sides,
             steps,
             programs,
             inexact,
@@ -157,29 +173,28 @@ class BestCuts:
 class _BinCuts(BestCuts):
     """The same scan, over coarser ranks."""
 
-    def __init__(self, task: Task, columns: list[int], bins: int) -> None:
+    def __init__(self, task: Task, columns: list[int], most: int) -> None:
         super().__init__(task, columns)
-        exact = task.ranks
-        self.ranks = Ranks(np.empty_like(exact.codes), np.zeros_like(exact.distinct))
-        self.edges = np.zeros((len(exact.codes), min(bins, len(task.rows)) + 1), np.int64)
-        for j in columns:
-            missing = int(exact.distinct[j])
-            counts = np.bincount(exact.codes[j, task.rows], minlength=missing + 1)[:missing]
-            edges = counts.nonzero()[0]  # The least rank of each bin.
-            if len(edges) > bins:
-                # Each value goes by its middle row, so that a common one cannot swallow the rest.
-                quantiles = (2 * counts.cumsum() - counts)[edges] * bins // (2 * counts.sum())
-                edges = edges[np.diff(quantiles, prepend=-1) > 0]
-            self.ranks.distinct[j], edges = len(edges), np.append(edges, missing)
-            self.edges[j, : len(edges)] = edges
-            recode = (edges.searchsorted(np.arange(missing + 1), "right") - 1).clip(0)
-            recode.astype(np.uint32).take(exact.codes[j], out=self.ranks.codes[j])
+        key = (most, *columns)
+        self.ranks, self.ends = task.problem.once(key, lambda whole: bins_of(whole, columns, most))
+        fits = task.scorer.additive and self.ranks.distinct.max() <= MOST_RANKS
+        large = fits and task.table.n_rows >= _FEWEST_TO_COUNT
+        self.histograms = Histograms(task, self.ranks, self.columns, most) if large else None
 
-    def _batch(self, nodes: Frontier) -> Batch:
-        return nodes.batch()._replace(codes=self.ranks.codes, distinct=self.ranks.distinct)
+    def __call__(self, nodes: Frontier, ask: Ask) -> Candidates:
+        columns, looked = self.columns, ask.of(self.columns, nodes)
+        if not (
+            self.histograms and self.histograms.suits(nodes, None if ask.wanted is None else looked)
+        ):
+            return super().__call__(nodes, ask)
+        batch = nodes.batch(self.ranks)
+        gains, found, sides = self.histograms.search(nodes, batch, looked)
 
-    def _write(self, spans: Ints, columns: Ints, found: Ints) -> Splits:
-        return super()._write(spans, columns, np.sign(found) * self.edges[columns, abs(found)])
+        def splits(offers: Ints, chosen: Ints) -> Splits:
+            spans, own = nodes.spans.take(chosen, 0), (offers, chosen)
+            return self._write(spans, columns[offers], found[own], sides[own])
+
+        return Candidates(columns, gains, splits, lambda: self._survey(batch, found, gains))
 
 
 class _RandomCuts(BestCuts):

@@ -6,6 +6,7 @@ from typing import Any
 from treedsl.data.schema import Classes, Feature, Schema, Target
 from treedsl.data.values import Kind, Value
 from treedsl.errors import TreeDSLError
+from treedsl.model.base import Model
 from treedsl.model.formulas import Formula, Linear, Logistic
 from treedsl.model.leaves import Leaf
 from treedsl.model.splits import (
@@ -33,17 +34,21 @@ _INDENTS = ["  " * level for level in range(33)]  # Capped, so that size is line
 
 
 def print_tree(tree: Tree) -> str:
-    return "\n".join([NOTE, *tree_lines(tree), ""])
+    return "\n".join([NOTE, "(tree", *header_lines(tree), *node_lines(tree, 1)]) + ")\n"
 
 
-def tree_lines(tree: Tree) -> list[str]:
+def header_lines(model: Model) -> list[str]:
+    return [f"  (format {FORMAT})", *_features(model.schema), f"  {target(model.target)}"]
+
+
+def node_lines(tree: Tree, indent: int) -> list[str]:
     if tree.depth > MOST_DEPTH:
         raise TreeDSLError(
             f"a tree's text can have {MOST_DEPTH:,} levels; this has {tree.depth:,}."
         )
-    lines = ["(tree", f"  (format {FORMAT})", *_features(tree.schema), f"  {target(tree.target)}"]
+    lines = []
     # For each node still to come: its depth, what opens its line, and the brackets that it closes.
-    waiting = [(1, "", 1)]
+    waiting = [(indent, "", 0)]
     for part in tree.parts():
         depth, opening, closing = waiting.pop()
         start = _INDENTS[depth if depth < len(_INDENTS) else -1] + opening

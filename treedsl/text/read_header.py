@@ -49,10 +49,10 @@ def check_format(form: Form) -> None:
             check_end(item, 2, "(format 1)")
 
 
-def read_header(tree: Form) -> Header:
+def read_header(tree: Form, end: int) -> Header:
     check_format(tree)
     header, seen = Header(), set()
-    for index in range(1, len(tree) - 1):
+    for index in range(1, end):
         form, word = tree[index], head(tree[index])
         if word in NODES:
             message = "this comes after the tree's root. Look for a closing bracket too many before"
@@ -60,7 +60,7 @@ def read_header(tree: Form) -> Header:
         if word not in HEADS:
             raise expected("(format ...), (features ...) or (target ...)", tree, index, HEADS)
         if word in seen:
-            raise Fault(f"a tree has only one ({word} ...)", form)
+            raise Fault(f"there can be only one ({word} ...)", form)
         seen.add(word)
         if word == "features":
             _read_features(form, header)

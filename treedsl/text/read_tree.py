@@ -27,12 +27,16 @@ _MOST_IMPLIED = 50_000_000
 
 
 def read_tree(form: Form, vocabulary: Vocabulary) -> Tree:
-    header = read_header(form)
+    return read_root(form, read_header(form, len(form) - 1), vocabulary)
+
+
+def read_root(form: Form, header: Header, vocabulary: Vocabulary, n_trees: int = 1) -> Tree:
+    """The tree whose root is the last item of `form`, and is one of `n_trees` in the text."""
     reader = _Reader(header, vocabulary)
     reader.read_nodes(form)
     with at(form):
         target = header.target or infer_target([p for p in reader.parts if isinstance(p, Leaf)])
-        _check_implied(reader.parts, target)
+        _check_implied(reader.parts, target, _MOST_IMPLIED // n_trees)
     try:
         fields = flatten(reader.parts, Writer(header.features), target, header.by_position)
     except PartError as error:
@@ -40,14 +44,14 @@ def read_tree(form: Form, vocabulary: Vocabulary) -> Tree:
     return Tree.of_fields(*fields)
 
 
-def _check_implied(parts: list[Split | Leaf], target: Target) -> None:
+def _check_implied(parts: list[Split | Leaf], target: Target, most: int) -> None:
     """A bare label stands for a probability of each class, so a short text could fill memory."""
-    if isinstance(target, Classes) and len(parts) * target.width > _MOST_IMPLIED:
+    if isinstance(target, Classes) and len(parts) * target.width > most:
         bare = sum(isinstance(p, Leaf) and not (p.weights or p.probabilities) for p in parts)
-        if bare * target.width > _MOST_IMPLIED:
+        if bare * target.width > most:
             raise TreeDSLError(
                 f"{bare:,} leaves without weights, times {target.width:,} classes, is over the "
-                f'limit of {_MOST_IMPLIED:,}. If the leaves are quantities, add (target "y" number)'
+                f'limit of {most:,}. If the leaves are quantities, add (target "y" number)'
             )
 
 

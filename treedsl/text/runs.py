@@ -4,10 +4,10 @@ from typing import Any
 
 from treedsl.learn.runs import Digest, Run
 from treedsl.text.atoms import TEXT, WHOLE, check_end, expected, head, quote, value_at
+from treedsl.text.ensembles import model_lines, read_model
 from treedsl.text.learners import learner_lines, read_learner
-from treedsl.text.print_tree import NOTE, tree_lines
+from treedsl.text.print_tree import NOTE
 from treedsl.text.read_header import check_format
-from treedsl.text.read_tree import read_tree
 from treedsl.text.syntax import FORMAT, Form
 from treedsl.text.vocabulary import Vocabulary
 
@@ -28,13 +28,16 @@ def run_lines(run: Run, vocabulary: Vocabulary) -> list[str]:
         *(f"  (column {quote(name)} {quote(digest)})" for name, digest in data.columns),
     ]
     lines[-1] += ")"
-    lines += (*learner_lines(run.learner, vocabulary), NOTE, *tree_lines(run.model))
+    lines += (*learner_lines(run.learner, vocabulary), NOTE, *model_lines(run.model))
     lines[-1] += ")"
     return ["(run", *(f"  {line}" for line in lines)]
 
 
 def _part(form: Form, index: int, word: str) -> Form:
-    if index >= len(form) or head(form[index]) != word:
+    if index >= len(form) or head(form[index]) not in (
+        word,
+        "ensemble" if word == "tree" else word,
+    ):
         raise expected(f"({word} ...)", form, index, [word])
     part: Form = form[index]
     return part
@@ -66,5 +69,5 @@ def read_run(form: Form, vocabulary: Vocabulary) -> Run:
         _only(seed, "a whole number", WHOLE),
         _only(version, "a version in quotes", TEXT),
         digest,
-        read_tree(tree, vocabulary),
+        read_model(tree, vocabulary),
     )

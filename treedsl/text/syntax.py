@@ -90,7 +90,7 @@ class _Open:
     room: int = 0  # For how many more nodes.
 
 
-_ROOM = {"tree": 1, "if": 2}
+_ROOM = {"tree": 1, "member": 1, "if": 2}
 
 
 def _unclosed(text: str, source: str, count: int) -> ParseError:

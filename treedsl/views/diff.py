@@ -1,4 +1,4 @@
-"""The differences between two trees."""
+"""The differences between two trees, or two ensembles."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,14 +9,18 @@ import numpy as np
 
 from treedsl.data.schema import Feature, Schema
 from treedsl.errors import TreeDSLError
+from treedsl.kernels.workers import ALONE
+from treedsl.model.base import Model, check_model
+from treedsl.model.ensemble import Ensemble
 from treedsl.model.leaves import Leaf
 from treedsl.model.nodes import Node
-from treedsl.model.predict import answers_of, read_for
+from treedsl.model.predict import read_for
 from treedsl.model.regions import MISSING, Cells, atoms, members
 from treedsl.model.splits import Case, CustomSplit, Split
-from treedsl.model.tree import Tree, check_tree
+from treedsl.model.tree import Tree
 from treedsl.text import print_tree
 from treedsl.text.atoms import quote
+from treedsl.text.ensembles import combination, member
 
 _MOST_PRINTED = 50
 _LONGEST_PATH = 24
@@ -88,16 +92,35 @@ class Diff:
         return "\n".join(lines)
 
 
-def diff(a: Tree, b: Tree, X: Any = None) -> Diff:
-    """How `b` differs from `a`, by path. Given `X`, also the share of rows that change."""
-    check_tree(a)
-    check_tree(b)
-    changes = () if a == b else (*_header_changes(a, b), *_node_changes(a, b))
+def diff(a: Model, b: Model, X: Any = None) -> Diff:
+    """How `b` differs from `a`, by path. Given `X`, also the share of rows that change.
+
+    In an ensemble, a path starts with the number of a tree.
+    """
+    check_model(a)
+    check_model(b)
+    changes = () if a == b else (*_header_changes(a, b), *_changes(a, b, _Trail()))
     return Diff(changes, None if X is None else _share_changed(a, b, X))
 
 
-def _share_changed(a: Tree, b: Tree, X: Any) -> float:
-    before, after = (answers_of(tree, read_for(tree, X)) for tree in (a, b))
+def _changes(a: Model, b: Model, trail: _Trail) -> Iterator[Change]:
+    if isinstance(a, Tree) and isinstance(b, Tree):
+        yield from _node_changes(a, b, trail)
+    elif isinstance(a, Ensemble) and isinstance(b, Ensemble):
+        if combination(a) != combination(b):
+            yield Change(combination(a), combination(b), "", trail)
+        for i in range(max(len(a.trees), len(b.trees))):
+            old, new = (f"{member(e, i)} ...)" if i < len(e.trees) else None for e in (a, b))
+            if old != new:
+                yield Change(old, new, "", _Trail(trail, i))
+            if old and new and a.trees[i] != b.trees[i]:
+                yield from _changes(a.trees[i], b.trees[i], _Trail(trail, i))
+    else:
+        yield Change(repr(a), repr(b), "", trail)
+
+
+def _share_changed(a: Model, b: Model, X: Any) -> float:
+    before, after = (model.answers(read_for(model, X), ALONE) for model in (a, b))
     if len(before) == 0:
         raise TreeDSLError("X has no rows to compare the trees on.")
     if before.shape != after.shape or (before.dtype == bool) != (after.dtype == bool):
@@ -105,7 +128,7 @@ def _share_changed(a: Tree, b: Tree, X: Any) -> float:
     return float(np.mean((before != after).reshape(len(before), -1).any(axis=1)))
 
 
-def _header_changes(a: Tree, b: Tree) -> Iterator[Change]:
+def _header_changes(a: Model, b: Model) -> Iterator[Change]:
     if a.schema.by_position != b.schema.by_position:
         matched = (
             f"columns matched by {'position' if t.schema.by_position else 'name'}" for t in (a, b)
@@ -119,9 +142,9 @@ def _header_changes(a: Tree, b: Tree) -> Iterator[Change]:
         yield Change(print_tree.target(a.target), print_tree.target(b.target))
 
 
-def _node_changes(a: Tree, b: Tree) -> Iterator[Change]:
+def _node_changes(a: Tree, b: Tree, root: _Trail) -> Iterator[Change]:
     features = _shared_features(a.schema, b.schema)
-    waiting: list[tuple[Any, Any, _Trail]] = [(a.root, b.root, _Trail())]
+    waiting: list[tuple[Any, Any, _Trail]] = [(a.root, b.root, root)]
     while waiting:
         old, new, trail = waiting.pop()
         if not (isinstance(old, Node) and isinstance(new, Node)):
