@@ -143,6 +143,9 @@ def test_a_recipe_keeps_to_its_leaves(recipe):
         assert td.explain(recipe(max_leaves=most), label, X).n_leaves <= most
     with pytest.raises(TypeError, match="max_leaves"):
         recipe()
+    for bad in (0, 2.5, None):
+        with pytest.raises(td.TreeDSLError, match="max_leaves"):
+            recipe(max_leaves=bad)
 
 
 @pytest.mark.parametrize(

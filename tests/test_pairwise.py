@@ -61,6 +61,8 @@ OTHERS = [
     td.class_weights({"a": 2}),
     td.leaves(td.linear(ridge=0.5, columns=["a"])),
     td.tune([td.cart(), td.id3()], one_se=True),
+    td.trepan(max_leaves=4) >> td.stop(td.max_queries(9)),
+    *(td.sample(generator) for generator in (td.smearing(), td.neighbours())),
     *(recipe() for recipe in (td.cart, td.id3, td.c45, td.rpart, td.ctree, td.m5)),
 ]
 STAGES = [*itertools.chain(*AXES), *OTHERS]

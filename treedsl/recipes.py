@@ -113,7 +113,7 @@ def trepan(*, max_leaves: int, by: Criterion = entropy()) -> Learner:
 
 def born_again(*, max_leaves: int, by: Criterion = gini()) -> Learner:
     """For `explain`: overgrow on smeared rows, then prune (Breiman and Shang, 1996)."""
-    pruner = best_subtree(max_leaves, cost="errors")
+    pruner = best_subtree(stops.MaxLeaves(max_leaves).leaves, cost="errors")
     return (
         cart(by=by)
         >> order(best_first())
@@ -125,7 +125,7 @@ def born_again(*, max_leaves: int, by: Criterion = gini()) -> Learner:
 
 def distill(*, max_leaves: int, by: Criterion = entropy()) -> Learner:
     """For `explain`, the one to try first: single-column splits, tuned for held-out fidelity."""
-    pruner = best_subtree(max_leaves, cost="errors")
+    pruner = best_subtree(stops.MaxLeaves(max_leaves).leaves, cost="errors")
     return (
         cart(by=by)
         >> order(best_first())

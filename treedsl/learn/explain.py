@@ -12,13 +12,13 @@ from treedsl.data.moulds import Mould
 from treedsl.data.table import read_table
 from treedsl.data.values import kind_of
 from treedsl.errors import TreeDSLError, brief, listing
+from treedsl.kernels.workers import Workers
 from treedsl.learn.fit import (
     bare_task,
     carry_out,
     checked_seed,
     finish,
     solve,
-    workers_for,
 )
 from treedsl.learn.oracle import Disagreement, Oracle
 from treedsl.learn.predictors import Predictor
@@ -26,8 +26,9 @@ from treedsl.learn.progress import Progress
 from treedsl.learn.regions import Generated, Pooled
 from treedsl.learn.sampler import Sample, Sampler, SamplingGrower
 from treedsl.learn.schedules import grow
+from treedsl.model.base import Model, check_model
 from treedsl.model.score import score
-from treedsl.model.tree import Tree, check_tree
+from treedsl.model.tree import Tree
 from treedsl.strategies.evidence import Training
 from treedsl.strategies.generators import Sampling, Smearing
 from treedsl.strategies.learner import Learner, Plan, Wrapper, check_learner, plan_of
@@ -45,7 +46,7 @@ def explain(
     generator: Callable[[int, np.random.Generator], Any] | None = None,
     seed: int = 0,
     threads: int | None = None,
-) -> Tree:
+) -> Model:
     """Learn a tree that mimics `predictor`, on the rows of `X` and those that `sample` makes up.
 
     With no data, give `generator(n, rng)`, which returns n rows. It then takes the place of the
@@ -62,7 +63,7 @@ def explain(
     sampling = (plan and plan.sampling) or Sampling(Smearing(), rows=rows, each_node=False)
     if plan and sampling.each_node:
         _check_fresh_rows(plan)
-    with workers_for(threads) as workers, Progress("explaining", " queries") as progress:
+    with Workers(threads) as workers, Progress("explaining", " queries") as progress:
         mould, root = (
             _from_data(X, sampling, seed)
             if generator is None
@@ -72,7 +73,7 @@ def explain(
         oracle = Oracle(asked, mould, learner.classifies, sampling.soft, budget, progress)
         sampler = Sampler(oracle, sampling.rows, seed, workers)
 
-        def learn() -> Tree:
+        def learn() -> Model:
             if plan and sampling.each_node:
                 return _grow_on_fresh_rows(plan, sampler, root)
             problem = sampler.problem(sampler.top_up([root])).ranked()
@@ -82,7 +83,11 @@ def explain(
             tree = learn()
         except Disagreement:  # The oracle now holds what `predict` says instead.
             tree = learn()
-    return tree if plan and plan.constraint.inherits else _rounded(tree)
+    return (
+        _rounded(tree)
+        if isinstance(tree, Tree) and not (plan and plan.constraint.inherits)
+        else tree
+    )
 
 
 def _rounded(tree: Tree) -> Tree:
@@ -153,9 +158,9 @@ def _grow_on_fresh_rows(plan: Plan, sampler: Sampler, root: Sample) -> Tree:
     return finish(plan, task, sapling)
 
 
-def fidelity(tree: Tree, predictor: Any, X: Any) -> float:
+def fidelity(tree: Model, predictor: Any, X: Any) -> float:
     """The share of the rows on which a tree agrees with a predictor; for numbers, R²."""
-    check_tree(tree)
+    check_model(tree)
     asked, n_rows = Predictor(predictor), open_table(X).n_rows
     if is_record(X) or n_rows == 0:
         raise TreeDSLError("fidelity takes a table with at least one row.")

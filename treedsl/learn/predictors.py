@@ -14,8 +14,8 @@ from treedsl.data.targets import Labels, Responses, read_labels, read_responses
 from treedsl.data.values import Kind, plain
 from treedsl.errors import TreeDSLError, brief
 from treedsl.kernels.arrays import Flags
+from treedsl.model.base import Model
 from treedsl.model.predict import predict, predict_proba
-from treedsl.model.tree import Tree
 
 _Read = TypeVar("_Read", Labels, Responses)
 _REGRESS = "To explain numbers, use a regression criterion, as in by=td.variance()"
@@ -30,7 +30,7 @@ class Predictor:
         is_method = getattr(model, "__name__", "") in ("predict", "predict_proba")
         owner = getattr(model, "__self__", None) if is_method else model
         self._classes, self.name = getattr(owner, "classes_", None), None
-        if isinstance(model, Tree):
+        if isinstance(model, Model):
             self.decide, self._classes = functools.partial(predict, model), model.classes
             self.weigh = functools.partial(predict_proba, model) if model.classes else None
             self.name = model.target.name

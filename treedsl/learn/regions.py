@@ -8,7 +8,7 @@ import numpy as np
 from treedsl.data.table import Table
 from treedsl.kernels import steps as ops
 from treedsl.kernels.arrays import Flags, Floats, Ints
-from treedsl.model.predict import run_custom
+from treedsl.model.routing import run_custom
 from treedsl.model.splits import CustomSplit
 from treedsl.strategies.generators import Source
 

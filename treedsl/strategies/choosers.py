@@ -89,7 +89,10 @@ class MostSignificant(Chooser):
         if isinstance(task.tally.target, Numbers) and task.tally.target.width > 1:
             raise TreeDSLError(f"{self!r} takes labels or a single number, not a vector target.")
         if not task.tally.holds_moments:
-            raise TreeDSLError(f"{self!r} needs a criterion such as gini() or variance().")
+            raise TreeDSLError(
+                f"{self!r} needs a criterion such as gini() or variance(), and labels in place "
+                "of probabilities: in explain, use sample(..., soft=False) or pass model.predict."
+            )
 
     def choose(self, nodes: Frontier, search: Search) -> tuple[Candidates, Ints]:
         statistics, p_values = independence_tests(nodes)
