@@ -20,6 +20,7 @@ from timing import header, medians, ms, ratio, row
 import treedsl as td
 
 SETS = tables.CLASSIFICATION + tables.REGRESSION
+THREADS = (1, 2)
 
 
 @functools.cache
@@ -67,7 +68,7 @@ class Kept:
 def forests(names=SETS):
     fit, predict = ("fit, ms", "scikit-learn", "YDF"), ("predict, ms", "scikit-learn", "YDF")
     header("data", "trees", "threads", *fit, *predict, "scores")
-    for name, threads in ((name, threads) for name in names for threads in (1, 2)):
+    for name, threads in ((name, threads) for name in names for threads in THREADS):
         X, test, y, _ = parts(name)
         regress, trees = (
             name in tables.REGRESSION,
@@ -115,7 +116,7 @@ def all_scored(name, predictions):
 def boosting(names=SETS):
     fit, predict = ("fit, ms", "LightGBM", "XGBoost"), ("predict, ms", "LightGBM", "XGBoost")
     header("data, 100 rounds", "threads", *fit, *predict, "scores")
-    for name, threads in ((name, threads) for name in names for threads in (1, 2)):
+    for name, threads in ((name, threads) for name in names for threads in THREADS):
         X, test, y, _ = parts(name)
         regress = name in tables.REGRESSION
         learner = td.gradient_boosting(loss=td.squared_error() if regress else td.log_loss())

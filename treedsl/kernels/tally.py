@@ -215,3 +215,11 @@ def tally_lines(
             weight, squares, pull = weight + a, squares + b, pull + c
         sums[node, 0], sums[node, 1], sums[node, 2] = weight, squares, pull
         mixed[node] = _differ(members, values)
+
+
+@Kernel
+def mark_spans(rows: Codes, spans: Ints, owners: Ints) -> None:
+    """Note for each row the number of the span that holds it."""
+    for node in range(len(spans)):
+        for row in rows[spans[node, 0] : spans[node, 1]]:
+            owners[row] = node

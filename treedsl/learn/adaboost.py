@@ -5,10 +5,9 @@ import math
 import attrs
 import numpy as np
 
-from treedsl.data.table import recoded
 from treedsl.errors import TreeDSLError
 from treedsl.kernels.scan import TIE
-from treedsl.learn.fit import solve
+from treedsl.learn.fit import solve, solve_and_guess
 from treedsl.learn.jobs import progress_of
 from treedsl.learn.wrapping import MOST_TREES, Ensembler, wrapped
 from treedsl.model.base import Model
@@ -50,8 +49,8 @@ class Adaboost(Ensembler):
         votes: list[float] = []
         with progress_of(problem, "round", self.rounds) as progress:
             for number in range(self.rounds):
-                tree = solve(learner, problem.for_member(number, weights))
-                wrong = tree.choices(recoded(problem.table, tree), problem.workers) != truth
+                tree, said = solve_and_guess(learner, problem.for_member(number, weights))
+                wrong = said != truth
                 missed = weights * wrong
                 hit = weights - missed
                 lost, won = float(missed.sum()), float(hit.sum())

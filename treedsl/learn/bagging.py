@@ -1,5 +1,7 @@
 """Bagging: the mean of trees fitted to random samples of the rows (Breiman, 1996)."""
 
+import functools
+import itertools
 from typing import Any
 
 import attrs
@@ -9,8 +11,9 @@ from numpy.typing import NDArray
 from treedsl.data.table import recoded
 from treedsl.errors import TreeDSLError, brief
 from treedsl.kernels.arrays import Floats, Ints, frozen
-from treedsl.learn.fit import posed, solve
+from treedsl.learn.fit import posed
 from treedsl.learn.jobs import spread
+from treedsl.learn.stacks import solve_stack, stack_height
 from treedsl.learn.validation import examiner
 from treedsl.learn.wrapping import MOST_TREES, Ensembler, wrapped
 from treedsl.model.base import Model, as_answers
@@ -34,11 +37,15 @@ class Bag(Ensembler):
     replace: bool = flag(default=True, kw_only=True)
 
     def fit(self, problem: Problem) -> Ensemble:
-        return Ensemble(spread(self._fit_one, problem.by_column(), self.n_trees, "tree"))
+        height = stack_height(self.learner, problem)
+        job, count = functools.partial(self._fit_stack, height), -(-self.n_trees // height)
+        stacks = spread(job, problem.by_column(), count, "tree" if height == 1 else "batch")
+        return Ensemble(itertools.chain.from_iterable(stacks))
 
-    def _fit_one(self, problem: Problem, number: int) -> Model:
-        weights = problem.weights * self.draws(problem, number)
-        return solve(self.learner, problem.for_member(number, weights))
+    def _fit_stack(self, height: int, problem: Problem, stack: int) -> list[Model]:
+        trees = range(self.n_trees)[stack * height :][:height]
+        samples = [problem.weights * self.draws(problem, tree) for tree in trees]
+        return solve_stack(self.learner, problem, stack, samples)
 
     def draws(self, problem: Problem, number: int) -> Ints | int:
         """How often each row is in one tree's sample."""

@@ -12,11 +12,10 @@ import attrs
 import numpy as np
 
 from treedsl.data.schema import Target
-from treedsl.data.table import recoded
 from treedsl.data.targets import Responses, Targets
 from treedsl.errors import TreeDSLError
 from treedsl.kernels.arrays import Floats, Ints
-from treedsl.learn.fit import solve
+from treedsl.learn.fit import solve_and_guess
 from treedsl.learn.folds import hold_out
 from treedsl.learn.jobs import progress_of
 from treedsl.learn.wrapping import MOST_TREES, Ensembler, wrapped
@@ -115,8 +114,9 @@ class Boost(Ensembler):
                 targets = Targets(None, len(own))
                 targets.responses = Responses(SCORE, _steps(gradient, hessian, deleted))
                 member = problem.for_member(next(numbers), problem.weights * hessian, targets)
-                trees.append(tree := solve(learner, member))
-                own += self.rate * tree.outputs(recoded(problem.table, tree), problem.workers)[:, 0]
+                tree, said = solve_and_guess(learner, member)
+                trees.append(tree)
+                own += self.rate * said[:, 0]
             yield trees
 
     def _change(self, truth: Floats, before: Floats, after: Floats, shares: Floats) -> float:

@@ -9,11 +9,12 @@ import numpy as np
 import toolz
 
 from treedsl.data.schema import Schema, Target
-from treedsl.data.table import read_table
+from treedsl.data.table import read_table, recoded
 from treedsl.data.targets import Targets, read_weights
 from treedsl.data.values import Kind
 from treedsl.errors import TreeDSLError, brief
 from treedsl.kernels.ranks import UNRANKED
+from treedsl.kernels.tally import mark_spans
 from treedsl.kernels.workers import Workers
 from treedsl.learn.folds import hold_out
 from treedsl.learn.grower import NO_SPLITS, Grower
@@ -24,7 +25,7 @@ from treedsl.model.programs import Programs, gather
 from treedsl.model.tree import Tree
 from treedsl.model.writer import settle_levels
 from treedsl.strategies.evidence import Training
-from treedsl.strategies.finders import check_columns
+from treedsl.strategies.finders import Finder, check_columns
 from treedsl.strategies.frontier import Task
 from treedsl.strategies.learner import Learner, Plan, Wrapper, check_learner, plan_of
 from treedsl.strategies.problem import Problem
@@ -107,6 +108,21 @@ def carry_out(plan: Plan, problem: Problem) -> Tree:
     return tree
 
 
+def solve_and_guess(learner: Learner | Wrapper, problem: Problem) -> tuple[Model, Any]:
+    """A model, and its guesses for the problem's rows, which growth has already sorted by leaf."""
+    if isinstance(learner, Wrapper):
+        model = learner.fit(problem)
+        return model, model.guesses(recoded(problem.table, model), problem.workers)
+    task = task_of(plan := plan_of(learner), problem)
+    tree = finish(plan, task, sapling := raise_sapling(plan, task))
+    if len(task.rows) < task.table.n_rows or tree.leaves.models:
+        return tree, tree.guesses(recoded(problem.table, tree), problem.workers)
+    spans, reached = sapling.spans[sapling.leaves()], np.empty(len(task.rows), np.int64)
+    mark_spans(task.rows, spans, reached)
+    guess = tree.evaluator.choices if tree.classes else tree.evaluator.outputs
+    return tree, guess(reached, task.table)
+
+
 def bare_task(plan: Plan, problem: Problem) -> Task:
     """Enough for leaves and pruners, which need no ranks."""
     if plan.costs:
@@ -120,14 +136,19 @@ def bare_task(plan: Plan, problem: Problem) -> Task:
 def task_of(plan: Plan, problem: Problem) -> Task:
     """Everything that can be checked before growth is checked here."""
     task = bare_task(plan, problem)
-    check_columns(plan.finder, task, plan.finder.named())
-    task.columns = [j for j, f in enumerate(task.table.schema.features) if plan.finder.accepts(f)]
+    task.columns = problem.once_for(plan.finder, (), lambda: _accepted(plan.finder, task))
+    if len(task.columns) < len(task.table.layout) or plan.finder.named():
+        check_columns(plan.finder, task, plan.finder.named())
     plan.chooser.check(task, plan.finder)
     plan.leaves.check(task)
     plan.constraint.prepare(task, plan)
     if plan.pruner:
         plan.pruner.check(task.tally.target)
     return task
+
+
+def _accepted(finder: Finder, task: Task) -> list[int]:
+    return [j for j, feature in enumerate(task.table.schema.features) if finder.accepts(feature)]
 
 
 def raise_sapling(plan: Plan, task: Task) -> Sapling:

@@ -72,7 +72,7 @@ class Grower:
 
     def _search(self, nodes: Frontier, ask: Ask) -> Candidates:
         candidates = self.search(nodes, ask)
-        if not candidates.gains.max() < np.inf:
+        if not np.maximum.reduce(candidates.gains, None) < np.inf:
             raise TreeDSLError(
                 f"{self.plan.criterion!r} returned NaN or infinity. It must give a finite number "
                 "for any weights, zeros included: look for 0 * log(0) or a division by zero."

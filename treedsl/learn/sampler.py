@@ -146,7 +146,11 @@ class SamplingGrower:
                 self._parents.append(int(spans[which, 0]))
         numbers = np.arange(first, len(self._parents))
         return opened._replace(
-            nodes=attrs.evolve(opened.nodes, loss=np.ldexp(opened.nodes.loss, shift)),
+            nodes=attrs.evolve(
+                opened.nodes,
+                loss=np.ldexp(opened.nodes.loss, shift),
+                margin=np.ldexp(opened.nodes.margin, shift),
+            ),
             gain=np.ldexp(opened.gain, shift),
             children=np.column_stack([numbers, numbers + 1]),
         )

@@ -30,6 +30,7 @@ class Subsets(Finder):
     `absolute_error` it takes the split that is best by variance, which may not be the very best.
     """
 
+    local = True
     exhausts = frozenset({Kind.BOOLEAN})
     exhaustive: int = whole_number(0, 20, default=10, kw_only=True)
 
@@ -47,6 +48,7 @@ class Subsets(Finder):
 class Multiway(Finder):
     """A branch for each level. With `numbers`, each number or time counts as a level too."""
 
+    local = True
     exhausts = frozenset({Kind.BOOLEAN})
     numbers: bool = flag(default=False, kw_only=True)
 

@@ -1,7 +1,7 @@
 """Choosers: which column's candidate a node takes."""
 
 import abc
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import attrs
 import numpy as np
@@ -11,12 +11,14 @@ from treedsl.data.values import Kind
 from treedsl.errors import TreeDSLError
 from treedsl.kernels import levels, surveys
 from treedsl.kernels.arrays import Floats, Ints
+from treedsl.kernels.picks import pick
 from treedsl.kernels.scan import EVERY_BEST
 from treedsl.strategies.finders import Ask, Candidates, Finder, Search
 from treedsl.strategies.frontier import Frontier, Task
 from treedsl.strategies.strategy import Strategy, number
 
 _BEST_ONLY = Ask()
+_NO_TURNS = np.empty((0, 0), np.uint32)
 
 
 class Chooser(Strategy, abc.ABC):
@@ -31,16 +33,17 @@ class Chooser(Strategy, abc.ABC):
         """Search, and pick an offer for each node. To pick none, pick one whose gain is -inf."""
 
 
-def _greatest(candidates: Candidates, merits: Floats, margin: Any) -> Ints:
-    tied = merits >= merits.max(axis=0) - margin
-    if candidates.turns is None:
-        return np.asarray(tied.argmax(axis=0))
-    return np.asarray(np.where(tied, candidates.turns, np.inf).argmin(axis=0))
+def _greatest(candidates: Candidates, merits: Floats, margins: Floats) -> Ints:
+    offers, turns = np.empty(len(margins), np.int64), candidates.turns
+    pick(merits, margins, _NO_TURNS if turns is None else turns, offers)
+    return offers
 
 
 @attrs.frozen
 class GreatestGain(Chooser):
     """Take the candidate that gains most; on a tie, that of the first column."""
+
+    local = True
 
     def choose(self, nodes: Frontier, search: Search) -> tuple[Candidates, Ints]:
         found = search(nodes, _BEST_ONLY)
@@ -68,7 +71,7 @@ class BestGainRatio(Chooser):
             average = np.where(counted, gains, 0).sum(axis=0) / counted.sum(axis=0)
             ratios = np.where(valid & (gains >= average - 1e-3), gains / balances, 0)
         kept = found._replace(gains=np.where(ratios > 1e-6, found.gains, -np.inf))
-        return kept, _greatest(found, ratios, 1e-6)
+        return kept, _greatest(found, ratios, np.full(len(nodes), 1e-6))
 
 
 @attrs.frozen

@@ -70,7 +70,8 @@ class AllHold(Combination, Constraint):
     def admits(self, nodes: Frontier, gain: Floats) -> Flags | bool:
         admitted: Flags | bool = True
         for part in self.parts:
-            admitted = admitted & part.admits(nodes, gain)
+            own = part.admits(nodes, gain)
+            admitted = own if admitted is True else admitted & own
         return admitted
 
     def pass_on(self, nodes: Frontier, splits: Splits, children: Ints) -> None:
@@ -82,6 +83,7 @@ class AllHold(Combination, Constraint):
 class MinLeafRows(Constraint):
     """Every branch gets at least this many rows, whatever their weights."""
 
+    local = True
     rows: int = whole_number(1)
 
     @property
@@ -93,6 +95,7 @@ class MinLeafRows(Constraint):
 class MinLeafWeight(Constraint):
     """Every branch gets at least this much weight, in the units of the rows' weights."""
 
+    local = True
     weight: float = number()
 
     def raise_limits(self, nodes: Frontier, least: Floats) -> None:
@@ -131,10 +134,13 @@ class GainAbove(Constraint):
     It is in the criterion's units: bits for entropy, the target's squared for variance.
     """
 
+    local = True
     gain: float = number()
 
     def admits(self, nodes: Frontier, gain: Floats) -> Flags:
-        with np.errstate(over="ignore"):
-            least = np.ldexp(self.gain, -nodes.task.tally.loss_exponent) * nodes.weight
-        enough: Flags = gain > least + nodes.margin
+        least = nodes.margin
+        if self.gain:
+            with np.errstate(over="ignore"):
+                least = least + np.ldexp(self.gain, -nodes.task.tally.loss_exponent) * nodes.weight
+        enough: Flags = gain > least
         return enough

@@ -24,6 +24,7 @@ from treedsl.strategies.tallies import (
 
 
 class Criterion(Strategy, abc.ABC):
+    local = True
     __slots__ = ()
     role: ClassVar[str] = "a criterion, such as gini() or variance()"
     bindings: ClassVar[dict[str, Any]]  # Its `impurity`, or its `score`: see `kernels.scan`.

@@ -10,7 +10,7 @@ import numpy as np
 from treedsl.data.schema import Feature
 from treedsl.data.values import Kind
 from treedsl.errors import TreeDSLError, listing
-from treedsl.kernels.arrays import Flags, Floats, Ints
+from treedsl.kernels.arrays import Codes, Flags, Floats, Ints, filled
 from treedsl.kernels.scan import FIRST_BEST
 from treedsl.strategies.design import places_of
 from treedsl.strategies.frontier import Frontier, Splits, Task
@@ -46,7 +46,7 @@ class Candidates(NamedTuple):
     gains: Floats  # [offer, node]: the fall in loss, or -inf where there is no split
     splits: Callable[[Ints, Ints], Splits]  # Spells out the given offers for the given nodes.
     survey: Callable[[], Survey]
-    turns: Ints | None = None  # [offer, node]: the least wins a tie, if not the first offer
+    turns: Codes | None = None  # [offer, node]: the least wins a tie, if not the first offer
 
 
 class Ask(NamedTuple):
@@ -56,7 +56,7 @@ class Ask(NamedTuple):
     def of(self, columns: Ints, nodes: Frontier) -> Flags:
         """Where to look, for some of the columns."""
         if self.wanted is None:
-            return np.ones((len(columns), len(nodes)), np.bool_)
+            return filled((len(columns), len(nodes)), True)
         return self.wanted.take(columns, 0)
 
     def within(self, wanted: Flags) -> "Ask":
@@ -161,12 +161,16 @@ class Either(Combination, Composite):
         for place in self._users(feature):
             yield from self.parts[place].parts_for(feature)
 
-    def prepare(self, task: Task, columns: list[int]) -> Search:
-        self.check_parts(task)
+    def _owned(self, task: Task, columns: list[int]) -> dict[int, list[int]]:
         owned: dict[int, list[int]] = {}
         for column in columns:
             for place in self._users(task.table.schema.features[column]):
                 owned.setdefault(place, []).append(column)
+        return owned
+
+    def prepare(self, task: Task, columns: list[int]) -> Search:
+        self.check_parts(task)
+        owned = task.problem.once_for(self, tuple(columns), lambda: self._owned(task, columns))
         searches = [self.parts[place].prepare(task, owned[place]) for place in sorted(owned)]
         if len(searches) == 1:
             return searches[0]
@@ -200,5 +204,5 @@ def merge(offered: Sequence[Candidates]) -> Candidates:
         turns = stacked(
             np.broadcast_to(p.columns[:, None], p.gains.shape) if p.turns is None else p.turns
             for p in offered
-        )
+        ).astype(np.uint32)
     return Candidates(columns[order], stacked(p.gains for p in offered), splits, survey, turns)

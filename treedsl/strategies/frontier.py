@@ -1,5 +1,6 @@
 """What strategies see: the task being learnt, and a batch of its nodes."""
 
+import functools
 from typing import TYPE_CHECKING, NamedTuple
 
 import attrs
@@ -75,11 +76,11 @@ class Task:
         loss = self.scorer.node_losses(self.rows, spans, scanned)
         if depth[0] == 0:
             self.root_impurity = loss[0] / weight[0]
-        return Frontier(self, spans, depth, scanned, weight, loss), mixed
+        return Frontier(self, spans, depth, scanned, weight, loss, TIE * abs(loss)), mixed
 
     def partition(self, spans: Ints, splits: Splits, rows: Codes) -> Ints:
         """Group each span of `rows` by branch, and return the spans of the children."""
-        children = np.empty((splits.branches.sum(), 2), np.int64)
+        children = np.empty((np.add.reduce(splits.branches), 2), np.int64)
         self._run_customs(spans, splits, rows)
         stack = np.empty(len(splits.steps), np.bool_)
         ops.partition(*splits, self.table.layout, spans, rows, self.spare, stack, children)
@@ -106,7 +107,7 @@ def places_in(spans: Ints) -> Ints:
     return ranges(spans[:, 0], spans[:, 1] - spans[:, 0])
 
 
-@attrs.define(eq=False)
+@attrs.define(eq=False, slots=False)
 class Frontier:
     """A batch of nodes. Each array has an entry for each."""
 
@@ -116,23 +117,19 @@ class Frontier:
     sums: Floats  # As the scans take them: absent classes may have been moved to the end.
     weight: Floats
     loss: Floats
+    margin: Floats  # Gains closer than this are tied.
 
     def __len__(self) -> int:
         return len(self.spans)
 
-    @property
+    @functools.cached_property
     def n_rows(self) -> Ints:
         return self.spans[:, 1] - self.spans[:, 0]
 
-    @property
+    @functools.cached_property
     def size(self) -> int:
         """The number of rows in all the nodes."""
-        return int(self.n_rows.sum())
-
-    @property
-    def margin(self) -> Floats:
-        """Gains closer than this are tied."""
-        return TIE * abs(self.loss)
+        return int(np.add.reduce(self.n_rows))
 
     def keys(self) -> Ints:
         """What each node's random draws are a function of."""
@@ -150,6 +147,7 @@ class Frontier:
             self.sums.take(nodes, 0),
             self.weight[nodes],
             self.loss[nodes],
+            self.margin[nodes],
         )
 
     def batch(self, ranks: Ranks | None = None) -> Batch:

@@ -50,6 +50,7 @@ class Constant(LeafModel):
     Laplace's estimate.
     """
 
+    local = True
     smoothing: float = number(0, 1e300, default=0.0, kw_only=True)
 
     def check(self, task: Task) -> None:

@@ -39,7 +39,7 @@ class Problem:
 
     def for_member(self, number: int, weights: Floats, targets: Targets | None = None) -> "Problem":
         """The problem of one tree of an ensemble, which has its own seed."""
-        seed = _mixed(self.seed, number)
+        seed = self.seed_of(number)
         return Problem(
             self.table,
             self.ranks,
@@ -49,6 +49,10 @@ class Problem:
             self.workers,
             self.whole or self,
         )
+
+    def seed_of(self, number: int) -> int:
+        digest = hashlib.blake2b(b"%d %d" % (self.seed, number), digest_size=8).digest()
+        return int.from_bytes(digest) >> 1
 
     def run_by(self, workers: Workers) -> "Problem":
         twin = attrs.evolve(self, workers=workers)
@@ -69,17 +73,16 @@ class Problem:
             owner._kept[key] = make(owner)
         return owner._kept[key]  # type: ignore[no-any-return]
 
+    def once_for(self, strategy: object, key: Hashable, make: Callable[[], T]) -> T:
+        """As `once`. A user's strategy may not hash, so it is kept, and known by its address."""
+        return self.once((id(strategy), key), lambda _: (strategy, make()))[1]
+
     def design(self, names: tuple[str, ...] | None) -> Design:
         """The named columns, or all, as inputs to a linear model."""
         return self.once((Design, names), lambda whole: Design(whole.table, whole.weights, names))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _arrived, (self.table, self.ranks, self.targets, self.weights, self.seed, self.whole)
-
-
-def _mixed(seed: int, number: int) -> int:
-    digest = hashlib.blake2b(b"%d %d" % (seed, number), digest_size=8).digest()
-    return int.from_bytes(digest) >> 1
 
 
 def _arrived(

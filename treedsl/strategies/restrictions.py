@@ -26,6 +26,7 @@ def _prepare(finder: Finder, task: Task, columns: list[int]) -> Search | None:
 class OnlyColumns(Composite):
     """Let `finder` split the named columns and no others."""
 
+    local = True
     finder: Finder = part(Finder)
     names: tuple[str, ...] = column_names()
 
@@ -60,6 +61,7 @@ class RandomColumns(Composite):
     the draw goes on until one can.
     """
 
+    local = True
     finder: Finder = part(Finder)
     count: int | float | str = setting(
         _as_count, 'a whole number, a share up to 1.0, "sqrt" or "log2"', "sqrt", eq=repr
@@ -91,7 +93,7 @@ class RandomColumns(Composite):
                 able = np.where(more.gains == -np.inf, width, turns[more.columns])
                 more.gains[able > able.min(axis=0)] = -np.inf
                 found = merge([found, more])
-            return found._replace(turns=turns[found.columns].astype(np.int64))
+            return found._replace(turns=turns.take(found.columns, 0))
 
         return drawn
 

@@ -103,6 +103,7 @@ class AllStop(Combination, Stop):
 class MaxDepth(Stop):
     """Make a leaf of any node that is `depth` tests below the root."""
 
+    local = True
     bounds_growth = True
     depth: int = whole_number(0)
 
@@ -114,6 +115,7 @@ class MaxDepth(Stop):
 class FewerRowsThan(Stop):
     """Make a leaf of any node with fewer than `rows` rows, whatever their weights."""
 
+    local = True
     rows: int = whole_number(1)
 
     def stops(self, nodes: Frontier) -> Flags:

@@ -17,11 +17,23 @@ class Strategy(Expression):
     """One ingredient of a learner."""
 
     __slots__ = ()
+    # Whether it looks at nothing but a node's own rows, so that many trees can share one batch.
+    local: ClassVar[bool] = False
+
+
+def is_local(part: Any) -> bool:
+    """Whether a part of a learner is local, with all the strategies in its settings."""
+    if not getattr(part, "local", False):
+        return False
+    fields = attrs.astuple(part, recurse=False)
+    inner = (x for value in fields for x in (value if isinstance(value, tuple) else [value]))
+    return all(is_local(x) for x in inner if isinstance(x, Strategy))
 
 
 class Combination(Strategy):
     """Strategies joined by an operator. Nested uses are flattened, which makes it associative."""
 
+    local = True
     __slots__ = ()
     symbol: ClassVar[str]
     parts: tuple[Any, ...]

@@ -9,7 +9,7 @@ import numpy as np
 from treedsl.data.schema import Feature
 from treedsl.data.values import TEMPORAL, Kind
 from treedsl.kernels import cuts, draws
-from treedsl.kernels.arrays import Flags, Floats, Ints
+from treedsl.kernels.arrays import Flags, Floats, Ints, filled
 from treedsl.kernels.histograms import MOST_RANKS
 from treedsl.kernels.scan import Batch
 from treedsl.kernels.steps import NUMBER
@@ -33,6 +33,7 @@ _NO_ENDS, _NO_SIDES = np.empty((0, 0, 2)), np.empty((0, 4))
 
 
 class _Cutter(Finder):
+    local = True
     __slots__ = ()
     exhausts = frozenset({Kind.BOOLEAN})
     keeps_order = True
@@ -87,7 +88,7 @@ class BestCuts:
     def __call__(self, nodes: Frontier, ask: Ask) -> Candidates:
         columns, batch, looked = self.columns, nodes.batch(self.ranks), ask.of(self.columns, nodes)
         gains, found = np.empty(looked.shape), np.empty(looked.shape, np.int64)
-        to_beat = np.full(len(nodes), np.inf)
+        to_beat = filled(len(nodes), np.inf)
 
         def search(first: int, last: int) -> None:
             piece = slice(first, last)
@@ -167,7 +168,7 @@ class BestCuts:
         )
         for step in inexact[:n_inexact].tolist():
             steps[step, NUMBER] = float(f"{steps[step, NUMBER]:.14g}")
-        return Splits(steps[:n_steps].copy(), programs, np.full(count, 2))
+        return Splits(steps[:n_steps].copy(), programs, filled(count, 2))
 
 
 class _BinCuts(BestCuts):
