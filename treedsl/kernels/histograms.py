@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treedsl.kernels.arrays import Codes, Flags, Floats, Ints, code, signed, unsigned
+from treedsl.kernels.arrays import Codes, Flags, Floats, Ints, code, filled, signed, unsigned
 from treedsl.kernels.cuts import BELOW, GAPS, HIGH, LOW
-from treedsl.kernels.intrinsics import add_four, cells_at, floats_at
+from treedsl.kernels.intrinsics import add_four, cells_at, floats_at, local_table
 from treedsl.kernels.jit import Kernel
 from treedsl.kernels.scan import (
+    EVERY_BEST,
     INDEXED,
     SHARES,
     TIE,
@@ -21,6 +22,7 @@ from treedsl.kernels.scan import (
     Settings,
     add_row,
     allows,
+    costs_of,
     weigh_sides,
     weight_of,
     width_in,
@@ -29,7 +31,9 @@ from treedsl.kernels.scan import (
 
 MOST_RANKS = 255
 BLOCK = 4  # Columns whose ranks share a word. Their histograms fit the fastest cache together.
-NODE, SLOT, SIBLING = range(3)  # A step: SIBLING is -1, or the slot to take from what SLOT holds.
+# A step fills SLOT from the places START to END; or, if SIBLING is not -1, takes that slot from it.
+# Then it scans NODE, unless that is -1.
+NODE, SLOT, SIBLING, START, END = range(5)
 
 
 class Found(NamedTuple):
@@ -38,6 +42,26 @@ class Found(NamedTuple):
     gains: Floats
     cuts: Ints
     sides: Floats  # [column, node, fact]: see `kernels.cuts`
+
+
+class Scratch(NamedTuple):
+    above: Floats  # [sum, cut]: of the rows above it
+    costs: Floats  # [cut]
+    places: Ints  # [2, cut]: its rank, and the number of rows above it
+    spare: Floats  # [3, sum]
+    to_beat: Floats  # [node]: the least cost so far
+
+
+def scratch(width: int, n_nodes: int) -> Scratch:
+    cuts = MOST_RANKS + 9
+    floats = np.empty((width + 1, cuts))
+    return Scratch(
+        floats[1:],
+        floats[0],
+        np.empty((2, cuts), np.int64),
+        np.empty((3, width)),
+        filled(n_nodes, np.inf),
+    )
 
 
 def lanes_for(width: int) -> int:
@@ -63,7 +87,8 @@ def search(
     first: int,
     last: int,
     wanted: Flags,
-    spare: Floats,
+    need: int,
+    work: Scratch,
     found: Found,
 ) -> None:
     """Take the steps of `plan` for the blocks `first` to `last`. `pool` is [slot, ...]."""
@@ -76,20 +101,22 @@ def search(
             if sibling < 0:
                 for i in range(len(cells)):
                     cells[i] = 0.0
-                _fill(batch, node, words[block], own)
+                _fill(batch, plan[step, START], plan[step, END], words[block], own)
             else:
                 less = floats_at(signed(pool[sibling, start].ctypes.data), own.size)
                 for i in range(len(cells)):
                     cells[i] -= less[i]
-            for j in range(start, min(start + BLOCK, len(columns))):
+            for j in range(start, min(start + BLOCK, len(columns)) if node >= 0 else 0):
                 found.gains[j, node] = -np.inf
                 if wanted[j, node]:
-                    _scan(batch, settings, node, columns[j], own[j - start], spare, found, j)
+                    _scan(batch, settings, node, columns[j], own[j - start], work, found, j)
+                    if need != EVERY_BEST:
+                        cost = batch.loss[node] - found.gains[j, node]
+                        work.to_beat[node] = min(work.to_beat[node], cost)
 
 
-def _fill(batch: Batch, node: int, words: Codes, own: Floats) -> None:
-    start = batch.spans[node, 0]
-    rows = batch.rows[start : batch.spans[node, 1]]
+def _fill(batch: Batch, start: int, end: int, words: Codes, own: Floats) -> None:
+    rows = batch.rows[start:end]
     origin, stride = signed(own.ctypes.data), own.strides[0]
     for i in range(len(rows)):
         word, place = words[rows[i]], unsigned(start + i)
@@ -112,47 +139,65 @@ def _fill(batch: Batch, node: int, words: Codes, own: Floats) -> None:
                 sums[unsigned(own.shape[2] - 1)] += 1.0
 
 
+def _add_up(bins: Floats, top: int, total: Floats, work: Scratch) -> int:
+    """Add the bins up from rank `top` down. There is a cut below each that has rows: count them."""
+    count, running, n_cuts, passed = (
+        unsigned(3 if WIDTH else bins.shape[1] - 1),
+        local_table()[0],
+        0,
+        0.0,
+    )
+    for k in range(width_of(total)):
+        running[k if WIDTH else 0] = work.spare[2, k] = 0.0
+    for i in range(top):
+        sums, at = bins[unsigned(top - i)], unsigned(n_cuts)
+        for k in range(width_of(total)):
+            if WIDTH:
+                work.above[k, at] = running[k] = running[k] + sums[k]
+            else:
+                work.above[k, at] = work.spare[2, k] = work.spare[2, k] + sums[k]
+        passed += sums[count]
+        work.places[0, at], work.places[1, at] = top - i, passed
+        n_cuts += sums[count] > 0.0
+    return n_cuts
+
+
 def _scan(
     batch: Batch,
     settings: Settings,
     node: int,
     column: int,
     bins: Floats,
-    spare: Floats,
+    work: Scratch,
     found: Found,
     j: int,
 ) -> None:
-    """Add the bins up from the highest rank down; then again, leaving out the missing values."""
-    total, above = batch.sums[node, : width_in(batch, node)], spare[2]
+    """Missing values rank highest. A second pass leaves them out, and so below every cut."""
+    total, above = batch.sums[node, : width_in(batch, node)], work.spare[2]
     missing, count = signed(batch.distinct[column]), unsigned(3 if WIDTH else bins.shape[1] - 1)
     size, gaps = batch.spans[node, 1] - batch.spans[node, 0], signed(bins[missing, count])
     margin, way = TIE * abs(batch.loss[node]), batch.directions[column]
     best, best_cut, best_weight, poison = np.inf, 0, 0.0, 0.0
+    limit = work.to_beat[node] + 4 * margin
     for missing_low in range(1 + (gaps > 0)):
-        for k in range(width_of(total)):
-            above[k] = 0.0
-        passed, most = 0, size - max(gaps * missing_low + 1, batch.min_rows)
-        for rank in range(missing - missing_low, 0, -1):
-            sums = bins[unsigned(rank)]
-            if sums[count] == 0.0:
-                continue
-            passed += signed(sums[count])
-            if passed > most:
-                break
-            for k in range(width_of(total)):
-                above[k] += sums[k]
-            if passed < batch.min_rows:
-                continue
-            high, low, lesser = weigh_sides(above, total, spare, settings)
-            cost = high + low
-            poison += cost * 0.0
-            if (
-                cost <= best + margin
-                and (cost < best - margin or rank < abs(best_cut))
-                and allows(batch, node, above, spare[0], passed, lesser, way)
-            ):
-                best, best_cut = cost, -rank if missing_low else rank
-                best_weight = _weight(above, len(total))
+        n_cuts = _add_up(bins, missing - missing_low, total, work)
+        n_cuts -= n_cuts and work.places[1, n_cuts - 1] == size - gaps * missing_low
+        costs = work.costs[:n_cuts]
+        costs_of(work.above, total, work.spare, settings, costs)
+        rivals = faults = 0
+        for c in range(n_cuts):
+            rivals += costs[c] <= limit
+            faults += not abs(costs[c]) < np.inf
+        poison = np.nan if faults else poison
+        for c in range(n_cuts if rivals else 0):
+            cost, rank = costs[c], work.places[0, c]
+            if cost <= min(best + margin, limit) and (cost < best - margin or rank < abs(best_cut)):
+                for k in range(width_of(total)):
+                    above[k] = work.above[k, c]
+                _, _, lesser = weigh_sides(above, total, work.spare, settings)
+                if allows(batch, node, above, work.spare[0], work.places[1, c], lesser, way):
+                    best, best_cut = cost, -rank if missing_low else rank
+                    best_weight = _weight(above, len(total))
     found.gains[j, node], found.cuts[j, node] = batch.loss[node] - best + poison, best_cut
     below = max(abs(best_cut) - 1, 0)
     while below and bins[below, count] == 0.0:

@@ -18,6 +18,11 @@ def cells_at(address: int, count: int) -> Floats:
     raise TypeError("cells_at exists only in compiled code")
 
 
+def local_table() -> Floats:
+    """Room for a 2 by 4 table in the caller's frame, which the compiler can keep in registers."""
+    raise TypeError("local_table exists only in compiled code")
+
+
 def add_four(address: int, values: tuple[Any, ...]) -> None:
     """Add four floats to the four at `address`, in one instruction."""
     raise TypeError("add_four exists only in compiled code")
@@ -53,6 +58,9 @@ def compiled() -> dict[Any, Any]:
     def type_cells_at(_context: Any, _address: Any, _count: Any) -> Any:
         return view.copy(readonly=False)(numba.intp, numba.intp), _emit_view
 
+    def type_local_table(_context: Any) -> Any:
+        return view.copy(ndim=2, readonly=False)(), _emit_local_table
+
     def type_add_four(_context: Any, _address: Any, _values: Any) -> Any:
         return numba.void(numba.intp, numba.types.UniTuple(numba.float64, 4)), _emit_add_four
 
@@ -68,6 +76,7 @@ def compiled() -> dict[Any, Any]:
     typers = {
         floats_at: type_floats_at,
         cells_at: type_cells_at,
+        local_table: type_local_table,
         add_four: type_add_four,
         table_at: type_table_at,
         count_above: type_count_above,
@@ -97,6 +106,19 @@ def _emit_add_four(context: Any, builder: Any, _signature: Any, args: Any) -> An
     total = builder.fadd(builder.load(pointer, align=8, typ=vector), values)
     builder.store(total, pointer, align=8)
     return context.get_dummy_value()
+
+
+def _emit_local_table(context: Any, builder: Any, signature: Any, _args: Any) -> Any:
+    from llvmlite import ir
+    from numba.core import cgutils
+
+    whole, room = ir.IntType(64), cgutils.alloca_once(builder, ir.DoubleType(), size=8)
+    view = context.make_array(signature.return_type)(context, builder)
+    shape, strides = [whole(2), whole(4)], [whole(32), whole(8)]
+    context.populate_array(
+        view, data=room, shape=shape, strides=strides, itemsize=whole(8), meminfo=None
+    )
+    return view._getvalue()
 
 
 def _emit_view(context: Any, builder: Any, signature: Any, args: Any) -> Any:

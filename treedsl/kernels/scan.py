@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from treedsl.kernels import impurities
 from treedsl.kernels.arrays import Codes, Floats, Ints, code, signed, unsigned
-from treedsl.kernels.intrinsics import floats_at, table_at
+from treedsl.kernels.intrinsics import floats_at, local_table, table_at
 
 # Losses that differ by less than this share of the node's loss are tied.
 TIE = 1e-12
@@ -130,6 +130,27 @@ def weigh_sides(
             pair[1, k] = side[k]
         side_loss -= (side_weight + rest_weight) * score_of(pair, 2, settings)
     return side_loss, rest_loss, lesser
+
+
+def costs_of(sides: Floats, total: Floats, pair: Floats, settings: Settings, costs: Floats) -> None:
+    """The cost of parting each of `sides` [sum, cut] from the rest, several at once if it can."""
+    width, local = width_of(total), local_table()
+    for c in range(len(costs)):
+        if WIDTH and not SCORED:
+            for k in range(WIDTH):
+                left = total[k] - sides[k, c]
+                local[0, k], local[1, k] = sides[k, c], 0.0 if SHARES and left < 0.0 else left
+            costs[c] = _loss(local[0, :WIDTH], settings) + _loss(local[1, :WIDTH], settings)
+        else:
+            for k in range(width):
+                pair[2, k] = sides[k, c]
+            high, low, _ = weigh_sides(pair[2], total, pair, settings)
+            costs[c] = high + low
+
+
+def _loss(sums: Floats, settings: Settings) -> Any:
+    weight = weight_of(sums)
+    return weight * impurity(sums, *settings) if weight > 0.0 else 0.0
 
 
 def score_of(branches: Floats, count: int, settings: Settings) -> Any:

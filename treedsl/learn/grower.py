@@ -45,7 +45,7 @@ class Grower:
         """Find each node's split, and group its rows by branch. None if all must be leaves."""
         plan = self.plan
         nodes, mixed = self.task.frontier(spans, depth)
-        live = mixed.nonzero()[0]
+        live = (mixed & (nodes.n_rows >= 2 * plan.constraint.min_rows)).nonzero()[0]
         nodes = nodes.take(live)
         for rule in (plan.stop.stops, plan.leaves.exact):
             if len(live) and (stopped := rule(nodes)) is not False:

@@ -125,7 +125,13 @@ def _in_order(grower: Opener) -> Sapling:
             break
         batch: list[_Node] = []
         cells = 0
-        while not node.children_opened or (batch and cells < grower.cells_ahead and ahead):
+        # A guess at what comes next is seldom wasted while it is a small part of what is left.
+        while not node.children_opened or (
+            batch
+            and cells < grower.cells_ahead
+            and ahead
+            and stop.fits(Size(size.leaves + 3 * len(batch) // 2, size.nodes + 3 * len(batch)))
+        ):
             parent = ahead.pop() if batch else node
             if not parent.children_opened:
                 parent.children_opened = True

@@ -108,16 +108,24 @@ class Tree(Model):
         """Each split, followed by its branches in order: the order of the text."""
         splits = iter(self.programs.splits(self.schema.features))
         leaves = iter(self.leaves.each(self.target))
-        branches = self.branches.tolist()
-        by_level = [next(splits) if count else next(leaves) for count in branches]
-        last_child = self.branches.cumsum().tolist()
-        parts, waiting = [], [0]
+        by_level = [next(splits) if count else next(leaves) for count in self.branches.tolist()]
+        return [by_level[node] for node in self.preorder()]
+
+    def preorder(self) -> list[int]:
+        """The numbers of the nodes, in the order of the text."""
+        branches, last_child = self.branches.tolist(), self.branches.cumsum().tolist()
+        nodes, waiting = [], [0]
         while waiting:
-            node = waiting.pop()
-            parts.append(by_level[node])
+            nodes.append(node := waiting.pop())
             if branches[node]:
                 waiting += range(last_child[node], last_child[node] - branches[node], -1)
-        return parts
+        return nodes
+
+    @functools.cached_property
+    def leaf_numbers(self) -> Ints:
+        """The number that users know each of `leaves` by: its place in the text, from 0."""
+        nodes = np.array(self.preorder())
+        return frozen(nodes[self.branches[nodes] == 0].argsort())
 
     @functools.cached_property
     def used_columns(self) -> list[int]:

@@ -76,7 +76,7 @@ class Task:
         loss = self.scorer.node_losses(self.rows, spans, scanned)
         if depth[0] == 0:
             self.root_impurity = loss[0] / weight[0]
-        return Frontier(self, spans, depth, scanned, weight, loss, TIE * abs(loss)), mixed
+        return Frontier(self, spans, depth, scanned, weight, loss, TIE * abs(loss), spans), mixed
 
     def partition(self, spans: Ints, splits: Splits, rows: Codes) -> Ints:
         """Group each span of `rows` by branch, and return the spans of the children."""
@@ -118,6 +118,7 @@ class Frontier:
     weight: Floats
     loss: Floats
     margin: Floats  # Gains closer than this are tied.
+    tallied: Ints  # The spans of the whole batch that these nodes were taken from.
 
     def __len__(self) -> int:
         return len(self.spans)
@@ -148,6 +149,7 @@ class Frontier:
             self.weight[nodes],
             self.loss[nodes],
             self.margin[nodes],
+            self.tallied,
         )
 
     def batch(self, ranks: Ranks | None = None) -> Batch:

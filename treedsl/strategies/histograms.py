@@ -15,7 +15,7 @@ from treedsl.strategies.frontier import Frontier, Task
 
 _MOST_BYTES = 1 << 26
 # Rough times of a cell in each scan, and of a bin of a histogram, in nanoseconds.
-_SORTED, _COUNTED, _SCANNED, _A_LANE = 3.5, 1.0, 3.0, 0.4
+_SORTED, _COUNTED, _SCANNED, _A_LANE = 3.5, 1.0, 1.5, 0.4
 
 
 class Histograms:
@@ -31,15 +31,16 @@ class Histograms:
         self.steady = task.tally.is_steady(packed=task.scorer.symmetric)
         # What a node's histogram costs beyond its rows, in the time that those would take.
         self.overhead = bins * (_SCANNED + _A_LANE * lanes)
+        self.sorted = _SORTED * (2 if self.steady else 1)  # Its descendants would pay too.
         self.kept: dict[tuple[int, int], int] = {}
         self.free = list(range(self.n_slots - 1, 0, -1))  # Slot 0 is for those not kept.
 
     def suits(self, nodes: Frontier, wanted: Flags | None) -> bool:
         cells = float(nodes.size if wanted is None else (wanted @ nodes.n_rows).sum() / len(wanted))
         counted = nodes.size * _COUNTED * (0.5 if self.kept else 1)
-        return self.n_slots > 0 and counted + self.overhead * len(nodes) < cells * _SORTED
+        return self.n_slots > 0 and counted + self.overhead * len(nodes) < cells * self.sorted
 
-    def search(self, nodes: Frontier, batch: Batch, wanted: Flags) -> Found:
+    def search(self, nodes: Frontier, batch: Batch, wanted: Flags, need: int) -> Found:
         task, problem = self.task, self.task.problem
         words = problem.once(self.key, lambda _: self._packed())
         key = (*self.key, self.shape, threading.get_ident())
@@ -49,11 +50,11 @@ class Histograms:
         )
         kernel, (plan, rows) = (
             task.scorer.compile(histograms.search),
-            self._plan(nodes.spans.tolist()),
+            self._plan(nodes),
         )
 
         def work(first: int, last: int) -> None:
-            spare = np.empty((16, task.tally.width))[6:9]  # Padded, so that threads share no line.
+            scratch = histograms.scratch(task.tally.width, len(nodes))
             kernel(
                 batch,
                 task.scorer.settings,
@@ -64,7 +65,8 @@ class Histograms:
                 first,
                 last,
                 wanted,
-                spare,
+                need,
+                scratch,
                 found,
             )
 
@@ -77,25 +79,33 @@ class Histograms:
         histograms.pack(self.ranks.codes, self.columns, words)
         return words
 
-    def _plan(self, spans: list[list[int]]) -> tuple[Ints, int]:
+    def _plan(self, nodes: Frontier) -> tuple[Ints, int]:
         """The steps that make each node's histogram, and the number of rows that they add up."""
-        steps: list[tuple[int, int, int]] = []
-        node = rows = 0
-        while node < len(spans):
-            start, middle = spans[node]
-            meets, end = spans[node + 1] if node + 1 < len(spans) else (-1, -1)
-            parent = self.kept.pop((start, end), None) if meets == middle else None
-            smaller = node + (parent is not None and end - middle < middle - start)
-            slot = self.free.pop() if self.steady and self.free else 0
-            steps.append((smaller, slot, -1))
-            rows += spans[smaller][1] - spans[smaller][0]
-            if slot:
-                self.kept[spans[smaller][0], spans[smaller][1]] = slot
+        searched = {start: node for node, start in enumerate(nodes.spans[:, 0].tolist())}
+        waiting = [(start, end) for start, end in reversed(nodes.tallied.tolist())]
+        steps, rows = [], 0
+        while waiting:
+            small = large = waiting.pop()
+            parent = None
+            if waiting and waiting[-1][0] == small[1]:
+                parent = self.kept.pop((small[0], waiting[-1][1]), None)
             if parent is not None:
-                larger = 2 * node + 1 - smaller
-                steps.append((larger, parent, slot))
-                self.kept[spans[larger][0], spans[larger][1]] = parent
-            node += 1 + (parent is not None)
+                large = waiting.pop()
+                if large[1] - large[0] < small[1] - small[0]:
+                    small, large = large, small
+                if large[0] not in searched:
+                    self.free.append(parent)
+                    parent = None
+            if parent is None and small[0] not in searched:
+                continue
+            slot = self.free.pop() if self.steady and self.free and small[0] in searched else 0
+            steps.append((searched.get(small[0], -1), slot, -1, *small))
+            rows += small[1] - small[0]
+            if slot:
+                self.kept[small] = slot
+            if parent is not None:
+                steps.append((searched[large[0]], parent, slot, *large))
+                self.kept[large] = parent
         return np.array(steps), rows
 
 

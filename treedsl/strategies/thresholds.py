@@ -189,7 +189,7 @@ class _BinCuts(BestCuts):
         ):
             return super().__call__(nodes, ask)
         batch = nodes.batch(self.ranks)
-        gains, found, sides = self.histograms.search(nodes, batch, looked)
+        gains, found, sides = self.histograms.search(nodes, batch, looked, ask.need)
 
         def splits(offers: Ints, chosen: Ints) -> Splits:
             spans, own = nodes.spans.take(chosen, 0), (offers, chosen)
