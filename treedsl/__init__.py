@@ -121,6 +121,7 @@ from treedsl.strategies.thresholds import RandomThresholds as random_thresholds
 from treedsl.strategies.thresholds import Thresholds as thresholds
 from treedsl.version import __version__
 from treedsl.views.diff import diff
+from treedsl.views.importances import importances
 from treedsl.views.verify import verify
 
 __all__ = [
@@ -192,6 +193,7 @@ __all__ = [
     "gradients",
     "greatest_gain",
     "id3",
+    "importances",
     "impurity",
     "impurity_below",
     "independence_tests",
