@@ -2,7 +2,7 @@
 
 from treedsl.data.schema import Classes, Feature, Numbers
 from treedsl.data.uniform import uniform
-from treedsl.errors import ParseError, TreeDSLError
+from treedsl.errors import ParseError, TreeDSLError, Unproven
 from treedsl.files import dump, dumps, load, loads
 from treedsl.learn.adaboost import Adaboost as adaboost
 from treedsl.learn.bagging import Bag as bag
@@ -11,7 +11,10 @@ from treedsl.learn.boosting import Boost as boost
 from treedsl.learn.explain import explain, fidelity
 from treedsl.learn.fit import fit
 from treedsl.learn.independence import independence_tests
+from treedsl.learn.lookahead import Lookahead as lookahead
+from treedsl.learn.optimal import optimal, prove
 from treedsl.learn.pruning import pruned, pruning_path
+from treedsl.learn.refining import refine
 from treedsl.learn.refit import refit
 from treedsl.learn.runs import Run, record
 from treedsl.learn.tuning import Tune as tune
@@ -69,6 +72,7 @@ from treedsl.strategies.criteria import Deviation as deviation
 from treedsl.strategies.criteria import Entropy as entropy
 from treedsl.strategies.criteria import GainRatio as gain_ratio
 from treedsl.strategies.criteria import Gini as gini
+from treedsl.strategies.criteria import Misclassification as misclassification
 from treedsl.strategies.criteria import Newton as newton
 from treedsl.strategies.criteria import Poisson as poisson
 from treedsl.strategies.criteria import Variance as variance
@@ -151,6 +155,7 @@ __all__ = [
     "Sum",
     "Tree",
     "TreeDSLError",
+    "Unproven",
     "__version__",
     "absolute_error",
     "adaboost",
@@ -205,6 +210,7 @@ __all__ = [
     "loads",
     "log_loss",
     "logistic",
+    "lookahead",
     "loss",
     "m5",
     "m_of_n",
@@ -216,6 +222,7 @@ __all__ = [
     "min_branch_share",
     "min_leaf_rows",
     "min_leaf_weight",
+    "misclassification",
     "monotone",
     "most_significant",
     "multiway",
@@ -224,6 +231,7 @@ __all__ = [
     "newton",
     "oblique",
     "only_columns",
+    "optimal",
     "order",
     "out_of_bag",
     "pessimistic",
@@ -231,6 +239,7 @@ __all__ = [
     "predict",
     "predict_proba",
     "priority",
+    "prove",
     "prune",
     "pruned",
     "pruning_path",
@@ -239,6 +248,7 @@ __all__ = [
     "random_thresholds",
     "record",
     "reduced_error",
+    "refine",
     "refit",
     "replace",
     "require",

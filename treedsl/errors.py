@@ -18,6 +18,10 @@ class ParseError(TreeDSLError):
         self.column = column
 
 
+class Unproven(UserWarning):
+    """`optimal` ran out of budget, so its tree may not be the best."""
+
+
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 70
 

@@ -11,6 +11,8 @@ from typing import Any
 
 from treedsl import recipes
 from treedsl.errors import ParseError, TreeDSLError, brief
+from treedsl.learn.optimal import optimal
+from treedsl.learn.refining import refine
 from treedsl.strategies.learner import STAGES
 from treedsl.strategies.strategy import Combination, Strategy
 from treedsl.text import documents
@@ -29,7 +31,12 @@ def _strategies(base: type[Strategy]) -> Iterator[type[Strategy]]:
 @functools.cache
 def _built_in() -> dict[str, Any]:
     functions = [f for f in vars(recipes).values() if inspect.isfunction(f)]
-    named: list[Any] = [*STAGES, *(f for f in functions if f.__module__ == recipes.__name__)]
+    named: list[Any] = [
+        *STAGES,
+        optimal,
+        refine,
+        *(f for f in functions if f.__module__ == recipes.__name__),
+    ]
     return {s.public_name(): s for s in _strategies(Strategy)} | {f.__name__: f for f in named}
 
 

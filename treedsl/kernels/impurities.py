@@ -39,6 +39,14 @@ def entropy(class_weights: Floats) -> float:
     return nats * (1.0 / math.log(2.0))
 
 
+def misclassification(class_weights: Floats) -> float:
+    heaviest = others = 0.0
+    for k in range(len(class_weights)):
+        others += min(heaviest, class_weights[k])
+        heaviest = max(heaviest, class_weights[k])
+    return others / (others + heaviest)
+
+
 def variance(moments: Floats) -> float:
     """`moments` holds the weight, the sum of squares over all targets, then each target's sum."""
     scale = 1.0 / moments[0]

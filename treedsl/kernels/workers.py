@@ -2,13 +2,16 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from treedsl.errors import TreeDSLError, brief
+
+S = TypeVar("S")
+T = TypeVar("T")
 
 # Both are in table cells. Below the first, waking a thread costs more than it saves. A piece larger
 # than the second would keep Ctrl-C waiting.
@@ -59,6 +62,11 @@ class Workers:
             list(others)
         else:
             list(map(work, edges[:-1], edges[1:]))
+
+    def each(self, work: Callable[[S], T], jobs: Sequence[S], heavy: bool) -> list[T]:
+        """For jobs whose lengths cannot be foreseen. They must heed Ctrl-C themselves."""
+        shared = heavy and self.threads > 1 and len(jobs) > 1
+        return list((self._started().map if shared else map)(work, jobs))
 
     def _started(self) -> ThreadPoolExecutor:
         self._pool = self._pool or ThreadPoolExecutor(self.threads)

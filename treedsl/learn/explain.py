@@ -70,7 +70,8 @@ def explain(
             else _from_generator(generator, sampling, seed)
         )
         budget = plan.stop.budget if plan else np.inf
-        oracle = Oracle(asked, mould, learner.classifies, sampling.soft, budget, progress)
+        soft = sampling.soft and not (plan and plan.builder and not plan.builder.takes_shares)
+        oracle = Oracle(asked, mould, learner.classifies, soft, budget, progress)
         sampler = Sampler(oracle, sampling.rows, seed, workers)
 
         def learn() -> Model:
@@ -101,7 +102,7 @@ def _rounded(tree: Tree) -> Tree:
 
 
 def _check_fresh_rows(plan: Plan) -> None:
-    if not plan.stop.bounds_growth:
+    if not plan.stop.is_global and plan.stop.depth_limit == np.inf:
         raise TreeDSLError(
             "with fresh rows at each node, growth would never end. Add a stop such as "
             "td.max_leaves(16), td.max_depth(4) or td.max_queries(100_000)."

@@ -130,7 +130,7 @@ def bare_task(plan: Plan, problem: Problem) -> Task:
             raise TreeDSLError(f"class_weights needs classes, but {plan.criterion!r} regresses.")
         problem = problem.reweighted(plan.costs.apply(problem))
     tally = plan.criterion.tally(problem)
-    return Task.of(problem, tally, plan.criterion.scorer(tally), plan.constraint)
+    return Task.of(problem, tally, plan.criterion.scorer(tally), plan.constraint, plan)
 
 
 def task_of(plan: Plan, problem: Problem) -> Task:
@@ -157,7 +157,9 @@ def raise_sapling(plan: Plan, task: Task) -> Sapling:
     if plan.pruner and plan.pruner.held_out:
         held = hold_out(task.problem, plan.pruner.held_out)[every]
         task.rows, evidence.held = every[~held], (task, every[held])
-    if task.columns:
+    if plan.builder:
+        sapling = plan.builder.build(plan, task)
+    elif task.columns:
         sapling = grow(Grower(plan, task, plan.finder.prepare(task, task.columns)))
     else:
         sapling = Sapling(np.zeros(1, np.int64), NO_SPLITS, np.array([[0, len(task.rows)]]))

@@ -28,10 +28,16 @@ def plan_route(programs: Programs, branches: Ints, schema: Schema) -> walk.Route
     return walk.plan(programs.steps, programs.offsets, branches, np.array(n_levels, np.int64))
 
 
-def follow(programs: Programs, route: walk.Route, table: Table, workers: Workers = ALONE) -> Ints:
+def follow(
+    programs: Programs,
+    route: walk.Route,
+    table: Table,
+    workers: Workers = ALONE,
+    starts: Ints = _FROM_THE_ROOT,
+) -> Ints:
     """The leaf of each row. The walk hands back the rows that meet a user's own split."""
     steps, offsets = programs.steps, programs.offsets
-    leaves, starts = np.empty(table.n_rows, np.int64), _FROM_THE_ROOT
+    leaves = np.empty(table.n_rows, np.int64)
 
     def send(first: int, last: int) -> None:
         scratch = walk.scratch(len(steps))

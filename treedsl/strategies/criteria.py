@@ -76,6 +76,13 @@ class Entropy(ClassCriterion):
 
 
 @attrs.frozen
+class Misclassification(ClassCriterion):
+    """Classify by the share of a node's weight outside its heaviest class."""
+
+    bindings: ClassVar = {"impurity": impurities.misclassification}
+
+
+@attrs.frozen
 class GainRatio(ClassCriterion):
     """Classify by information gain, divided by the entropy of the branches' weights."""
 

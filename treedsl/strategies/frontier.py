@@ -1,7 +1,7 @@
 """What strategies see: the task being learnt, and a batch of its nodes."""
 
 import functools
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -43,6 +43,7 @@ class Task:
     tally: Tally
     scorer: Scorer
     constraint: "Constraint"
+    plan: Any  # For strategies that grow trees of their own. None if the tree is already fitted.
     rows: Codes
     spare: Codes  # [2, place], for any kernel to scribble on
     directions: Ints  # [column]: see `kernels.scan.Batch`
@@ -53,7 +54,14 @@ class Task:
     root_impurity: float = np.nan
 
     @classmethod
-    def of(cls, problem: Problem, tally: Tally, scorer: Scorer, constraint: "Constraint") -> "Task":
+    def of(
+        cls,
+        problem: Problem,
+        tally: Tally,
+        scorer: Scorer,
+        constraint: "Constraint",
+        plan: Any = None,
+    ) -> "Task":
         table = problem.table
         spare, directions = np.empty((2, table.n_rows), np.uint32), np.zeros(len(table.layout), int)
         return cls(
@@ -64,6 +72,7 @@ class Task:
             tally,
             scorer,
             constraint,
+            plan,
             tally.rows(settled=problem.whole is None),
             spare,
             directions,

@@ -33,7 +33,7 @@ class Histograms:
         self.overhead = bins * (_SCANNED + _A_LANE * lanes)
         self.sorted = _SORTED * (2 if self.steady else 1)  # Its descendants would pay too.
         self.kept: dict[tuple[int, int], int] = {}
-        self.free = list(range(self.n_slots - 1, 0, -1))  # Slot 0 is for those not kept.
+        self.free: list[int] = []
 
     def suits(self, nodes: Frontier, wanted: Flags | None) -> bool:
         cells = float(nodes.size if wanted is None else (wanted @ nodes.n_rows).sum() / len(wanted))
@@ -44,7 +44,12 @@ class Histograms:
         task, problem = self.task, self.task.problem
         words = problem.once(self.key, lambda _: self._packed())
         key = (*self.key, self.shape, threading.get_ident())
-        pool = problem.once(key, lambda _: _aligned((self.n_slots, *self.shape)))
+        pool, user = problem.once(
+            key, lambda _: (_aligned((self.n_slots, *self.shape)), [self.kept.copy()])
+        )
+        if user[0] is not self.kept:  # Another search has written over whatever this one kept.
+            self.kept = user[0] = {}
+            self.free = list(range(self.n_slots - 1, 0, -1))  # Slot 0 is for those not kept.
         found = Found(
             np.empty(wanted.shape), np.empty(wanted.shape, np.int64), np.empty((*wanted.shape, 4))
         )

@@ -13,6 +13,7 @@ import toolz
 from treedsl.errors import TreeDSLError, brief
 from treedsl.expressions import call
 from treedsl.model.base import Model
+from treedsl.strategies.builders import Builder
 from treedsl.strategies.choosers import Chooser, GreatestGain
 from treedsl.strategies.constraints import Constraint
 from treedsl.strategies.costs import ClassWeights
@@ -45,6 +46,7 @@ def _part(stage: str, role: type, keyword: str | None = None, repeat: Any = _lat
 class Learner:
     """Build one from stages joined by `>>`. A part that no stage has set is None."""
 
+    builder: Builder | None = _part("build", Builder)
     finder: Finder | None = _part("split", Finder)
     criterion: Criterion | None = _part("split", Criterion, "by")
     chooser: Chooser | None = _part("split", Chooser, "choose")
@@ -81,11 +83,15 @@ class Learner:
             value = given[names[0]]
             if stage == "class_weights":
                 yield stage, [(None, value.weights)]
-            elif stage == "sample":
-                yield stage, list(value.arguments())
+            elif stage in ("sample", "build"):
+                yield value.public_name(), list(value.arguments())
             elif stage == "prune":
                 for pruner in value.each():
-                    yield stage, [(None, pruner)]
+                    yield (
+                        (pruner.public_name(), list(pruner.arguments()))
+                        if pruner.is_stage
+                        else (stage, [(None, pruner)])
+                    )
             else:
                 yield stage, [(_PARTS[name]["keyword"], given[name]) for name in names]
 
@@ -150,9 +156,13 @@ class Plan(NamedTuple):
     pruner: Pruner | None = None
     costs: ClassWeights | None = None
     sampling: Sampling | None = None
+    builder: Builder | None = None
 
 
 def plan_of(learner: Learner, *, explaining: bool = False) -> Plan:
+    if learner.builder:
+        learner.builder.check(learner)
+        learner = attrs.evolve(learner, finder=learner.builder.finder)
     if learner.finder is None:
         raise TreeDSLError(
             f"{learner!r} does not say how to split. Start with a recipe, as in td.cart() >> ..., "

@@ -23,6 +23,7 @@ _LEAST_COST = 1e-290
 class Pruner(Strategy, abc.ABC):
     __slots__ = ()
     role: ClassVar[str] = "a pruner, such as cost_complexity(0.01)"
+    is_stage: ClassVar[bool] = False  # Whether it is written alone, and not inside `prune`.
 
     @property
     def held_out(self) -> float:

@@ -25,9 +25,9 @@ class Stop(Strategy):
         return type(self).fits is not Stop.fits
 
     @property
-    def bounds_growth(self) -> bool:
-        """Whether it ends growth even if no node ever runs out of rows."""
-        return self.is_global
+    def depth_limit(self) -> float:
+        """The depth at which it stops every node."""
+        return math.inf
 
     @property
     def budget(self) -> float:
@@ -59,8 +59,8 @@ class AnyStops(Combination, Stop):
         return any(part.is_global for part in self.parts)
 
     @property
-    def bounds_growth(self) -> bool:
-        return any(part.bounds_growth for part in self.parts)
+    def depth_limit(self) -> float:
+        return min(part.depth_limit for part in self.parts)
 
     @property
     def budget(self) -> float:
@@ -89,8 +89,8 @@ class AllStop(Combination, Stop):
                 )
 
     @property
-    def bounds_growth(self) -> bool:
-        return all(part.bounds_growth for part in self.parts)
+    def depth_limit(self) -> float:
+        return max(part.depth_limit for part in self.parts)
 
     def stops(self, nodes: Frontier) -> Flags | bool:
         stopped: Flags | bool = True
@@ -104,8 +104,11 @@ class MaxDepth(Stop):
     """Make a leaf of any node that is `depth` tests below the root."""
 
     local = True
-    bounds_growth = True
     depth: int = whole_number(0)
+
+    @property
+    def depth_limit(self) -> float:
+        return self.depth
 
     def stops(self, nodes: Frontier) -> Flags:
         return nodes.depth >= self.depth

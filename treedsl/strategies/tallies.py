@@ -93,6 +93,10 @@ class Tally(abc.ABC):
         """[row, class]: how far each row belongs to each class."""
         return np.asarray((self.truth[rows, None] == np.arange(self.target.width)) * 1.0)
 
+    def doubts(self, rows: Ints, chosen: Ints) -> Floats:
+        """How far each row is from belonging to the class chosen for it."""
+        return np.asarray((self.truth[rows] != chosen) * 1.0)
+
     def as_scanned(self, values: Floats, means: Floats) -> Floats:
         """Values of the target, as `kernels.scan.mean_of` has them in nodes with these means."""
         return np.ascontiguousarray(values)
@@ -173,6 +177,9 @@ class ShareTally(ClassTally):
 
     def memberships(self, rows: Codes) -> Floats:
         return self.shares[rows]
+
+    def doubts(self, rows: Ints, chosen: Ints) -> Floats:
+        return 1 - self.shares[rows, chosen]
 
 
 class MomentTally(Tally):

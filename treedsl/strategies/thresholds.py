@@ -104,7 +104,7 @@ class BestCuts:
             )
 
         def splits(offers: Ints, chosen: Ints) -> Splits:
-            return self._write(nodes.spans.take(chosen, 0), columns[offers], found[offers, chosen])
+            return self.write(nodes.spans.take(chosen, 0), columns[offers], found[offers, chosen])
 
         self.task.problem.workers.share(search, len(columns), nodes.size * len(columns))
         return Candidates(columns, gains, splits, lambda: self._survey(batch, found, gains))
@@ -146,7 +146,7 @@ class BestCuts:
         self.task.problem.workers.share(look, len(self.columns), cells)
         return survey
 
-    def _write(self, spans: Ints, columns: Ints, found: Ints, sides: Floats = _NO_SIDES) -> Splits:
+    def write(self, spans: Ints, columns: Ints, found: Ints, sides: Floats = _NO_SIDES) -> Splits:
         task, count = self.task, len(spans)
         steps, programs = np.empty((cuts.MOST_STEPS * count, 3)), np.empty((count, 2), np.int64)
         inexact = np.empty(count + 1, np.int64)
@@ -193,7 +193,7 @@ class _BinCuts(BestCuts):
 
         def splits(offers: Ints, chosen: Ints) -> Splits:
             spans, own = nodes.spans.take(chosen, 0), (offers, chosen)
-            return self._write(spans, columns[offers], found[own], sides[own])
+            return self.write(spans, columns[offers], found[own], sides[own])
 
         return Candidates(columns, gains, splits, lambda: self._survey(batch, found, gains))
 
