@@ -12,7 +12,18 @@ from timing import header, medians, ms, ratio, row
 
 import treedsl as td
 
-SETS = ("banana", "bupa", "heart", "phoneme", "pima", "segment", "vehicle", "vowel", "wdbc", "wisconsin")
+SETS = (
+    "banana",
+    "bupa",
+    "heart",
+    "phoneme",
+    "pima",
+    "segment",
+    "vehicle",
+    "vowel",
+    "wdbc",
+    "wisconsin",
+)
 SHALLOW = td.stop(td.max_depth(3))
 LEARNERS = {
     "CART": td.cart() >> SHALLOW,
@@ -33,7 +44,9 @@ def optimal(names=SETS):
             X, y = tables.keel(name)
             peer = ConTree(max_depth=depth)
             jobs = [partial(td.prove, td.optimal(depth), X, y, threads=n) for n in (1, 2)]
-            one, two, theirs = medians(*jobs, partial(peer.fit, X, y), rounds=1 if depth == 3 else 3)
+            one, two, theirs = medians(
+                *jobs, partial(peer.fit, X, y), rounds=1 if depth == 3 else 3
+            )
             proof = jobs[1]()
             assert proof.proven
             wrong = errors(proof.tree, X, y), int((peer.predict(X) != y).sum())
@@ -58,12 +71,19 @@ def lookahead(names=SETS):
     closed = []
     for name in names:
         X, y = tables.keel(name)
-        greedy, ours, best = wrong = [errors(td.fit(each, X, y), X, y) for each in LEARNERS.values()]
+        greedy, ours, best = wrong = [
+            errors(td.fit(each, X, y), X, y) for each in LEARNERS.values()
+        ]
         closed.append((greedy - ours) / (greedy - best))
-        times = medians(*(partial(td.fit, LEARNERS[n], X, y, threads=1) for n in ("lookahead", "CART")))
+        times = medians(
+            *(partial(td.fit, LEARNERS[n], X, y, threads=1) for n in ("lookahead", "CART"))
+        )
         shown = (
             " / ".join(f"{error:.3f}" for error in own)
-            for own in (np.divide(wrong, len(y)), [held_out_error(name, each) for each in LEARNERS.values()])
+            for own in (
+                np.divide(wrong, len(y)),
+                [held_out_error(name, each) for each in LEARNERS.values()],
+            )
         )
         row(name, next(shown), f"{closed[-1]:.0%}", ratio(*times), next(shown))
     row("mean", "", f"{np.mean(closed):.0%}", "", "")
