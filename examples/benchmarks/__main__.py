@@ -12,6 +12,7 @@ import ensembles
 import explaining
 import ingredients
 import processes
+import small_trees
 import text
 
 SECTIONS = {
@@ -31,6 +32,8 @@ SECTIONS = {
     "forests": ensembles.forests,
     "boosting": ensembles.boosting,
     "forest-memory": ensembles.forest_memory,
+    "optimal": small_trees.optimal,
+    "lookahead": small_trees.lookahead,
 }
 
 chosen = sys.argv[1:] or list(SECTIONS)

@@ -24,6 +24,7 @@ SETS = (
     "wdbc",
     "wisconsin",
 )
+OTHERS = ("australian", "ionosphere", "saheart", "wine")  # Not looked at while designing it.
 SHALLOW = td.stop(td.max_depth(3))
 LEARNERS = {
     "CART": td.cart() >> SHALLOW,
@@ -65,7 +66,7 @@ def held_out_error(name, learner):
     return np.mean(runs)
 
 
-def lookahead(names=SETS):
+def lookahead(names=SETS + OTHERS):
     trained, held = (f"{kind}: {' / '.join(LEARNERS)}" for kind in ("training error", "held out"))
     header("data, depth 3", trained, "gap closed", "time over CART's", held)
     closed = []

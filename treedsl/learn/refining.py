@@ -81,9 +81,8 @@ class _Refiner:
         ).nonzero()[0]
         first = sapling.first[nodes]
         is_last = (sapling.branches[first] == 0) & (sapling.branches[first + 1] == 0)
-        return (
-            nodes[is_last] if frees_leaves else nodes[~is_last | bool(self.evaluator.leaves.models)]
-        )
+        has_models = bool(self.evaluator.leaves.models)
+        return np.asarray(nodes[is_last if frees_leaves else ~is_last | has_models])
 
     def _row_losses(self, evaluator: Evaluator, leaves: Ints, rows: Ints) -> Floats:
         task = self.task

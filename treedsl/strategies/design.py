@@ -49,7 +49,7 @@ class Design:
                     (In(feature.name, [feature.levels[c]]), (values == c) * 1.0) for c in commonest
                 ]
             for subject, column in inputs:
-                if standard := _standardise(column, shares):
+                if standard := _standardise(feature.name, column, shares):
                     self.subjects.append(subject)
                     self.columns.append(j)
                     found.append(standard)
@@ -69,7 +69,7 @@ class Design:
         return formulas
 
 
-def _standardise(values: Floats, shares: Floats) -> tuple[Floats, float, float] | None:
+def _standardise(name: str, values: Floats, shares: Floats) -> tuple[Floats, float, float] | None:
     known = np.isfinite(values)
     counted = known & (shares > 0)
     sample, shares = values[counted], shares[counted]
@@ -78,8 +78,13 @@ def _standardise(values: Floats, shares: Floats) -> tuple[Floats, float, float] 
     unit = 2.0 ** (np.frexp(abs(sample).max())[1] - 1)  # Keeps the squares in range.
     mean = np.average(sample / unit, weights=shares)
     scale = np.sqrt(np.average((sample / unit - mean) ** 2, weights=shares))
-    if not scale * unit > 1e-150:
+    if scale == 0:  # Only rows of next to no weight differ.
         return None
+    if scale * unit < 1e-150:
+        raise TreeDSLError(
+            f"the column {name!r} varies by less than 1e-150, so its coefficient could overflow. "
+            "Scale it up."
+        )
     return np.where(counted, values / unit - mean, 0.0) / scale, mean * unit, scale * unit
 
 
