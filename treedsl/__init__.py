@@ -126,6 +126,8 @@ from treedsl.strategies.thresholds import Thresholds as thresholds
 from treedsl.version import __version__
 from treedsl.views.diff import diff
 from treedsl.views.importances import importances
+from treedsl.views.python import to_python
+from treedsl.views.sql import to_sql
 from treedsl.views.verify import verify
 
 __all__ = [
@@ -266,6 +268,8 @@ __all__ = [
     "subsets",
     "subtree",
     "thresholds",
+    "to_python",
+    "to_sql",
     "trepan",
     "tune",
     "two_branches_of",
