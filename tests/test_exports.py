@@ -198,12 +198,12 @@ SHALLOW = td.stop(td.max_depth(2))
     "learner",
     [
         td.cart(),
-        td.c45(),
+        td.gradient_boosting(3, max_leaves=4),
         td.cart() >> SHALLOW >> td.leaves(td.logistic()),
         td.bag(td.cart(), n_trees=5),
         td.adaboost(td.cart() >> SHALLOW, 5),
     ],
-    ids=["cart", "c45", "logistic", "bag", "adaboost"],
+    ids=["cart", "boosting", "logistic", "bag", "adaboost"],
 )
 def test_fitted_classifiers(learner, penguins):
     X, y = penguins
@@ -333,6 +333,16 @@ def test_times_in_their_many_forms():
     check_python(
         stump(td.AtMost("c", dt.time(12))), {"c": [dt.time(h, tzinfo=east) for h in (1, 13)]}
     )
+
+
+def test_duckdb_s_own_types():
+    noon = td.to_sql(stump(td.AtMost("c", dt.time(12))), dialect="duckdb")
+    times = "(VALUES (TIMETZ '01:00:00+05:30'), (TIMETZ '13:00:00+05:30')) t(c)"
+    assert DUCKDB.execute(f"SELECT {noon} FROM {times}").fetchall() == [("no",), ("yes",)]
+    sizes = [td.Feature("c", "ordered", ["S", "M", "L"])]
+    small = td.to_sql(stump(td.AtMost("c", "M"), sizes))
+    enum = "(SELECT CAST(unnest(['L', 'M', 'XS']) AS ENUM('XS', 'L', 'M')) AS c)"
+    assert DUCKDB.execute(f"SELECT {small} FROM {enum}").fetchall() == [("no",), ("yes",), ("no",)]
 
 
 def test_thousands_of_levels():

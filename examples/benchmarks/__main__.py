@@ -10,6 +10,7 @@ import sys
 import core
 import ensembles
 import explaining
+import exports
 import ingredients
 import processes
 import small_trees
@@ -34,6 +35,7 @@ SECTIONS = {
     "forest-memory": ensembles.forest_memory,
     "optimal": small_trees.optimal,
     "lookahead": small_trees.lookahead,
+    "exports": exports.exporting,
 }
 
 chosen = sys.argv[1:] or list(SECTIONS)

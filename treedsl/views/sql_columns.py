@@ -8,10 +8,12 @@ from treedsl.data.sequences import EXACT_WHOLE
 from treedsl.data.values import CODED, TEMPORAL, Kind, Value, to_float
 from treedsl.errors import TreeDSLError, brief
 from treedsl.model.base import Model
+from treedsl.model.ensemble import Ensemble
 from treedsl.views.export import Speller
 from treedsl.views.sql_syntax import Script, Sql, number, quoted, string
 
 DIALECTS = ("sqlite", "duckdb")
+_MOST_NAMED = 500
 FALSE = Sql("1 = 0", 3, 3)
 # DuckDB takes NaN for the greatest number. The difference is NaN there, and NULL in SQLite.
 NAN_AS_NULL = "NULLIF({}, 9e999 - 9e999)"
@@ -33,7 +35,9 @@ _MICROSECONDS = {
     ("sqlite", Kind.CLOCK): f"{_SECONDS} % 86400 * 1000000 + {_FRACTION}",
     ("sqlite", Kind.DURATION): "{0}",
     ("duckdb", Kind.TIME): "epoch_us({0})",
-    ("duckdb", Kind.CLOCK): "epoch_us({0})",
+    ("duckdb", Kind.CLOCK): (
+        "(epoch_us({0}) + (86400 - date_part('timezone', {0})) * 1000000) % 86400000000"
+    ),
     ("duckdb", Kind.DURATION): "epoch_us({0})",
 }
 
@@ -45,6 +49,8 @@ class Columns(Speller[Sql]):
             raise TreeDSLError(f'dialect is "sqlite", "duckdb" or None; got {brief(dialect)}.')
         self.dialect, self.script = dialect, Script(self.features)
         self.form = self.script.form
+        # DuckDB plans a large ensemble far sooner if each column is converted just once.
+        self.once = isinstance(model, Ensemble) and len(self.features) <= _MOST_NAMED
         self.read: dict[str, Feature] = {}
         self.alike: dict[str, list[str]] = {}
         for name in model.features:
@@ -102,22 +108,29 @@ class Columns(Speller[Sql]):
     def value(self, feature: Feature) -> Sql:
         column = self.column(feature)
         if feature.kind not in TEMPORAL:
-            return self.form("CAST({} AS DOUBLE)", column, stack=4)
+            double = self.form("CAST({} AS DOUBLE)", column, stack=4)
+            if not self.once:
+                return double
+            return self.script.named(self.form(NAN_AS_NULL, double, stack=6), feature.name)
         if self.dialect is None:
             raise TreeDSLError(
                 f"each database has its own way with a {feature.kind} column such as "
                 f'{brief(feature.name)}. Pass dialect="sqlite" or dialect="duckdb".'
             )
         template = f"CAST({_MICROSECONDS[self.dialect, feature.kind]} AS DOUBLE)"
-        if len(template) < 40:
-            return self.form(template, column, stack=4)
-        return self.script.named(self.form(template, column, stack=36, height=16))
+        if template.count("{0}") == 1:
+            return self.form(template, column, stack=6)
+        return self.script.named(self.form(template, column, stack=36, height=16), feature.name)
+
+    def _without_nan(self, value: Sql) -> Sql:
+        """A value that is just a name is a column, whose NaNs are NULL already."""
+        return value if value.text.isidentifier() else self.form(NAN_AS_NULL, value, stack=6)
 
     def missing(self, feature: Feature) -> Sql:
         if feature.kind in TEMPORAL or _holds_text(feature):
             return self.form("{} IS NULL", self.column(feature), stack=1)
         if _holds_numbers(feature):
-            return self.form(NAN_AS_NULL + " IS NULL", self.value(feature), stack=6)
+            return self.form("{} IS NULL", self._without_nan(self.value(feature)), stack=1)
         template = "({0} IS NULL OR typeof({0}) IN ('FLOAT', 'DOUBLE') AND {0} || '' LIKE '%nan')"
         return self.form(template, self.column(feature), stack=8, height=5)
 
@@ -126,6 +139,7 @@ class Columns(Speller[Sql]):
             return FALSE
         if _holds_text(feature):
             text = self.form('CAST({} AS TEXT) COLLATE "binary"', self.column(feature), stack=4)
+            text = self.script.named(text, feature.name) if self.once else text
             return self._among(text, [string(str(value)) for value in values])
         vast = {v: 0 for v in values if isinstance(v, int) and abs(v) >= EXACT_WHOLE}
         tests = [self._equals_whole(feature, value) for value in vast]
@@ -148,7 +162,7 @@ class Columns(Speller[Sql]):
 
     def compare(self, value: Sql, above: bool, bound: Value) -> Sql:
         if above:
-            return self.form(NAN_AS_NULL + " > {}", value, self._constant(bound), stack=6)
+            return self.form("{} > {}", self._without_nan(value), self._constant(bound), stack=2)
         return self.form("{} <= {}", value, self._constant(bound), stack=2)
 
     def negation(self, test: Sql) -> Sql:

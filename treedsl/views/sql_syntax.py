@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
@@ -84,10 +85,12 @@ class Script:
         self.values: list[Sql] = []
         self.names: dict[str, Sql] = {}
 
-    def named(self, value: Sql) -> Sql:
+    def named(self, value: Sql, hint: str = "") -> Sql:
+        """A name that stands for `value`, unless that is a name or a constant already."""
         if value.height > 2 and value.text not in self.names:
             place = len(self.values)
-            self.names[value.text] = Sql(f"{self.prefix}{place}", needs=frozenset([place]))
+            name = "_".join([f"{self.prefix}{place}", *re.findall("[A-Za-z0-9]+", hint[:40])])
+            self.names[value.text] = Sql(name, needs=frozenset([place]))
             self.values.append(value)
         return self.names.get(value.text, value)
 
@@ -140,7 +143,7 @@ class Script:
         count = max(made.values())
         steps: list[list[str]] = [[] for _ in range(count)]
         for place, step in sorted(made.items()):
-            name = f"{self.prefix}{place}"
+            name = self.names[self.values[place].text].text
             steps[count - step].append(f"{self.values[place].text} AS {name}")
             for later in range(last_read[place] + 1, step):
                 steps[count - later].append(name)
