@@ -125,8 +125,12 @@ from treedsl.strategies.thresholds import RandomThresholds as random_thresholds
 from treedsl.strategies.thresholds import Thresholds as thresholds
 from treedsl.version import __version__
 from treedsl.views.diff import diff
+from treedsl.views.dot import to_dot
 from treedsl.views.importances import importances
+from treedsl.views.paths import decision_path, leaf_of
+from treedsl.views.plot import plot
 from treedsl.views.python import to_python
+from treedsl.views.rules import rules
 from treedsl.views.sql import to_sql
 from treedsl.views.verify import verify
 
@@ -178,6 +182,7 @@ __all__ = [
     "cost_complexity",
     "cross_validate",
     "ctree",
+    "decision_path",
     "depth_first",
     "deviation",
     "diff",
@@ -205,6 +210,7 @@ __all__ = [
     "impurity_below",
     "independence_tests",
     "leaf_model",
+    "leaf_of",
     "least_faithful",
     "leaves",
     "linear",
@@ -237,6 +243,7 @@ __all__ = [
     "order",
     "out_of_bag",
     "pessimistic",
+    "plot",
     "poisson",
     "predict",
     "predict_proba",
@@ -255,6 +262,7 @@ __all__ = [
     "replace",
     "require",
     "rpart",
+    "rules",
     "sample",
     "score",
     "simplify",
@@ -268,6 +276,7 @@ __all__ = [
     "subsets",
     "subtree",
     "thresholds",
+    "to_dot",
     "to_python",
     "to_sql",
     "trepan",

@@ -15,6 +15,7 @@ import ingredients
 import processes
 import small_trees
 import text
+import views
 
 SECTIONS = {
     "fit": core.fitting,
@@ -24,6 +25,7 @@ SECTIONS = {
     "memory": processes.memory,
     "start": processes.start_up,
     "text": text.reading_and_printing,
+    "views": views.reading,
     "pruning": ingredients.pruning,
     "criteria": ingredients.criteria,
     "recipes": ingredients.recipes,

@@ -93,6 +93,11 @@ class Ensemble(Model):
     def __repr__(self) -> str:
         return f"<Ensemble for {self.target.name!r}: the {self.combine} of {len(self.trees)} trees>"
 
+    def __str__(self) -> str:
+        from treedsl.views.summary import summary
+
+        return summary(self)
+
     @functools.cached_property
     def nesting(self) -> int:
         return 1 + max(tree.nesting if isinstance(tree, Ensemble) else 0 for tree in self.trees)

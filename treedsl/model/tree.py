@@ -83,9 +83,14 @@ class Tree(Model):
         return f"<Tree for {self.target.name!r}: {self.n_leaves} leaves, depth {self.depth}>"
 
     def __str__(self) -> str:
-        from treedsl.text.print_tree import print_tree
+        from treedsl.views.summary import summary
 
-        return print_tree(self).rstrip()
+        return summary(self)
+
+    def _repr_html_(self) -> str:
+        from treedsl.views.notebook import to_html
+
+        return to_html(self)
 
     @property
     def n_leaves(self) -> int:
