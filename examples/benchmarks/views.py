@@ -18,9 +18,8 @@ def reading():
 
 
 def _leaves_and_paths():
-    header(
-        "data", "size", "ms, leaf_of", "apply", "ms, decision_path", "scikit-learn", "µs, a path"
-    )
+    speeds = ("scikit-learn", "on one thread")
+    header("data", "size", "ms, leaf_of", *speeds, "ms, decision_path", *speeds, "µs, a path")
     for name in ("letter", "magic", "make_classification", "make_regression"):
         X, y = tables.load(name, N_ROWS)
         rows = np.resize(X, (N_ROWS, X.shape[1]))
@@ -28,12 +27,13 @@ def _leaves_and_paths():
             learner, peer = pair(name, "variance" if name in tables.REGRESSION else "gini", size)
             tree, cells = td.fit(learner, X, y), []
             peer.fit(X, y)
-            for ours, theirs in ((td.leaf_of, peer.apply), (td.decision_path, peer.decision_path)):
-                times = medians(partial(ours, tree, rows, threads=1), partial(theirs, rows))
-                cells += [ms(times[0]), ratio(*times[::-1])]
+            for view, twin in ((td.leaf_of, peer.apply), (td.decision_path, peer.decision_path)):
+                job = partial(view, tree, rows)
+                ours, alone, theirs = medians(job, partial(job, threads=1), partial(twin, rows))
+                cells += [ms(ours), ratio(theirs, ours), ratio(theirs, alone)]
             (worded,) = medians(partial(_word_paths, tree, rows[:1000]))
             row(name, size, *cells, ms(worded))
-    print("\nOne thread. A path is put into words when it is read: the last column is that cost.")
+    print("\nA path is put into words only when it is read. The last column is the cost of that.")
 
 
 def _word_paths(tree, rows):

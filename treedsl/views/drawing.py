@@ -5,6 +5,7 @@ nothing can overlap.
 """
 
 import itertools
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -23,7 +24,8 @@ from treedsl.views.layout import centres
 
 _PAD, _GAP, _DROP, _BAR, _NARROWEST = 5.0, 9.0, 9.0, 6.0, 46.0
 _LEADING = 1.3
-_LONGEST = 220  # Characters in a title or a label.
+_LONGEST = 360  # Characters in a title or a label.
+_GLUED = re.compile(r"(?<=[-+*=>]) | (?=[*=>]|[<!]=)|(?<=\bor) (?=missing)")  # No line ends here.
 _LARGEST = 200 * 72  # A side of a figure; matplotlib limits the pixels in one.
 _INK, _FAINT, _LINE, _TRACK, _MARK = "#1a1a1a", "#555555", "#999999", "#e4e4e4", "#fff6d6"
 
@@ -43,11 +45,12 @@ class _Line(NamedTuple):
 
 def _lines(text: str, size: float, weight: str = "normal", colour: str = _INK) -> list[_Line]:
     """Long text gets longer lines, so that its block stays wider than it is tall."""
-    text = clipped(text, _LONGEST).replace(" or missing", " or\N{NO-BREAK SPACE}missing")
-    longest_word = max(map(len, text.split()), default=0)
-    width = max(16, min(longest_word, 30), int(3 * len(text) ** 0.5))
-    wrapped = textwrap.wrap(text, width, break_on_hyphens=False)
-    return [_Line(line, size, weight, colour) for line in wrapped]
+    text = _GLUED.sub("\N{NO-BREAK SPACE}", clipped(text, _LONGEST))
+    longest_word = max(map(len, text.split(" ")))
+    width = max(16, min(longest_word, 40), int(3 * len(text) ** 0.5))
+    clauses = re.split("(?<=;) ", text)
+    wrapped = (textwrap.wrap(clause, width, break_on_hyphens=False) for clause in clauses)
+    return [_Line(line, size, weight, colour) for lines in wrapped for line in lines]
 
 
 def _height(lines: Sequence[_Line]) -> float:
@@ -162,7 +165,7 @@ def _keys(
     """The legend in rows under the tree, and the right and bottom edges of the whole."""
     keys, x, y = [], left, bottom + _GAP
     for colour, text in legend:
-        line = _Line(clipped(text, _LONGEST // 2), 8)
+        line = _Line(clipped(text, _LONGEST // 3), 8)
         width = 2 * _BAR + 3 + line.width
         if x > left and x + width > right:
             x, y = left, y + _height([line]) + 2

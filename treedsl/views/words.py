@@ -91,7 +91,7 @@ class Wording(Cells):
 
     def __init__(self, features: Sequence[Feature], splits: Iterable[Split]) -> None:
         super().__init__(features, splits)
-        self._ordered = {feature.name for feature in features if feature.kind is Kind.ORDERED}
+        self._kinds: dict[Subject, Kind] = {feature.name: feature.kind for feature in features}
         self._constant = {
             subject: {cell: value for value, cell in cells.items()}
             for subject, cells in self._cell.items()
@@ -121,7 +121,8 @@ class Wording(Cells):
         if (subject := only_subject(split)) is None:
             return self.condition(split, 0), ["yes", "no"]
         answers = [self.among(subject, self._taking(split, b, subject), "") for b in branches]
-        if isinstance(split, Case):  # The other branches are in view, so need not be listed.
+        if isinstance(split, Case) and self._kinds[subject] is not Kind.BOOLEAN:
+            # The other branches are in view, so their values need not be listed.
             own = split.groups[split.otherwise]
             words = [_one_of(own)] if own else []
             words += ["other", "missing"] if split.missing == split.otherwise else ["other"]
@@ -147,7 +148,7 @@ class Wording(Cells):
         elif values := self._listed(subject, absent):
             options = [lead + _one_of(values, negated=True)]
         else:
-            unknown = subject in self._ordered and present[:1] == [1]
+            unknown = self._kinds.get(subject) is Kind.ORDERED and present[:1] == [1]
             known = sorted({1, 2}.symmetric_difference(present)) if unknown else present
             options = [self._between(subject, *span, name) for span in _spans(known)]
         text = " or ".join(options + ["unknown"] * unknown + ["missing"] * missing)
@@ -158,7 +159,9 @@ class Wording(Cells):
         constant, values = self._constant[subject], []
         for start, stop in _spans(runs):
             for cell in range(start, stop):
-                if cell not in constant or (cell > start and subject in self._ordered):
+                if cell not in constant or (
+                    cell > start and self._kinds.get(subject) is Kind.ORDERED
+                ):
                     return None
                 values.append(constant[cell])
         return values
