@@ -49,7 +49,7 @@ class Design:
                     (In(feature.name, [feature.levels[c]]), (values == c) * 1.0) for c in commonest
                 ]
             for subject, column in inputs:
-                if standard := _standardise(feature.name, column, shares):
+                if standard := _standardise(column, shares):
                     self.subjects.append(subject)
                     self.columns.append(j)
                     found.append(standard)
@@ -57,6 +57,15 @@ class Design:
         self.means, self.scales = np.empty((2, len(found)))
         for i, parts in enumerate(found):
             self.inputs[:, i], self.means[i], self.scales[i] = parts
+
+    def checked(self) -> "Design":
+        """For a model whose coefficients will be written in the units of the columns."""
+        for place in (self.scales < 1e-150).nonzero()[0]:
+            raise TreeDSLError(
+                f"the column {self.subjects[place]!r} varies by less than 1e-150, so its "
+                "coefficient could overflow. Scale it up."
+            )
+        return self
 
     def formulas(self, coefficients: Floats) -> list[Formula]:
         """In the columns' own units, from [intercept and inputs, part] for standardised ones."""
@@ -69,7 +78,7 @@ class Design:
         return formulas
 
 
-def _standardise(name: str, values: Floats, shares: Floats) -> tuple[Floats, float, float] | None:
+def _standardise(values: Floats, shares: Floats) -> tuple[Floats, float, float] | None:
     known = np.isfinite(values)
     counted = known & (shares > 0)
     sample, shares = values[counted], shares[counted]
@@ -78,13 +87,8 @@ def _standardise(name: str, values: Floats, shares: Floats) -> tuple[Floats, flo
     unit = 2.0 ** (np.frexp(abs(sample).max())[1] - 1)  # Keeps the squares in range.
     mean = np.average(sample / unit, weights=shares)
     scale = np.sqrt(np.average((sample / unit - mean) ** 2, weights=shares))
-    if scale == 0:  # Only rows of next to no weight differ.
+    if not scale * unit > 0:  # Only rows of next to no weight differ.
         return None
-    if scale * unit < 1e-150:
-        raise TreeDSLError(
-            f"the column {name!r} varies by less than 1e-150, so its coefficient could overflow. "
-            "Scale it up."
-        )
     return np.where(counted, values / unit - mean, 0.0) / scale, mean * unit, scale * unit
 
 
