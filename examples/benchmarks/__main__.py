@@ -9,6 +9,7 @@ import sys
 
 import core
 import ensembles
+import estimators
 import explaining
 import exports
 import ingredients
@@ -38,6 +39,8 @@ SECTIONS = {
     "optimal": small_trees.optimal,
     "lookahead": small_trees.lookahead,
     "exports": exports.exporting,
+    "estimators": estimators.overhead,
+    "from-sklearn": estimators.converting,
 }
 
 chosen = sys.argv[1:] or list(SECTIONS)
