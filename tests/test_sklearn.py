@@ -117,11 +117,11 @@ def test_the_wrong_learner_is_refused(estimator, message):
 
 def test_the_tags_say_which_learners_take_vectors():
     X, y = IRIS[0][:, :2], IRIS[0][:, 2:]
-    boosted = td.gradient_boosting(2, loss=td.squared_error())
-    for learner in (None, td.bag(REGRESSION, 2), boosted, td.tune([REGRESSION])):
+    boosted = td.boost(REGRESSION, td.squared_error(), rounds=2)
+    for learner in (None, td.m5(), td.bag(REGRESSION, 2), boosted, td.tune([REGRESSION])):
         assert get_tags(TreeRegressor(learner)).target_tags.multi_output
         assert TreeRegressor(learner).fit(X, y).predict(X).shape == y.shape
-    for learner in (td.m5(), td.bag(td.ctree(by=td.variance()), 2)):
+    for learner in (td.cart(by=td.poisson()), td.bag(td.ctree(by=td.variance()), 2)):
         assert not get_tags(TreeRegressor(learner)).target_tags.multi_output
         with pytest.raises(td.TreeDSLError, match="vector"):
             TreeRegressor(learner).fit(X, y)

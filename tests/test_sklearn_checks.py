@@ -22,7 +22,24 @@ ESTIMATORS = [
 ]
 
 
-@parametrize_with_checks(ESTIMATORS)
+class Unrounded:
+    """The checks round their data for an estimator that takes categories. This one is spared."""
+
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = False
+        return tags
+
+
+class UnroundedClassifier(Unrounded, TreeClassifier):
+    pass
+
+
+class UnroundedRegressor(Unrounded, TreeRegressor):
+    pass
+
+
+@parametrize_with_checks([*ESTIMATORS, UnroundedClassifier(), UnroundedRegressor()])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -130,6 +130,15 @@ def test_classes_that_nearly_tie_keep_their_winner():
         assert_same(leaf, [[0]], within=1e-14)
 
 
+def test_a_forest_with_mixed_leaves_differs_only_in_ties():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(50_000, 4)), rng.integers(3, size=500)
+    forest = ensemble.RandomForestClassifier(10, min_samples_leaf=2, random_state=0).fit(X[:500], y)
+    model, shares = from_sklearn(forest), forest.predict_proba(X)
+    np.testing.assert_array_equal(td.predict_proba(model, X), shares)
+    np.testing.assert_array_equal(shares[range(len(X)), td.predict(model, X)], shares.max(axis=1))
+
+
 def test_a_frames_columns_keep_their_names():
     X, y = data()
     frame = pd.DataFrame(X, columns=["d", "b", "c", "a"]).assign(flag=y > 2)

@@ -107,7 +107,7 @@ def _takes_vectors(learner: Any) -> bool:
         return _takes_vectors(learner.learner)
     return (
         isinstance(learner, Learner)
-        and isinstance(learner.criterion, td.variance)
+        and isinstance(learner.criterion, td.variance | td.deviation | td.gradients)
         and not isinstance(learner.chooser, td.most_significant)
     )
 
