@@ -214,7 +214,7 @@ def test_a_users_strategy_has_settings_too():
 @pytest.mark.parametrize(
     ("learner", "name", "value", "message"),
     [
-        (STUMP, "max_dept", 2, "Did you mean 'max_depth'.* are: .*bins, by, "),
+        (STUMP, "max_dept", 2, "Did you mean 'max_depth'.* are: .*bins, .*by, "),
         (STUMP >> depth(2), "max_depth", 2, "learner__max_depth_1, learner__max_depth_2"),
         (STUMP, "max_depth", -1, "0 or more"),
         (STUMP, "by", "entropy", r"split\(by=...\) takes"),
