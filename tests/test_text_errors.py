@@ -9,7 +9,7 @@ AGE = '(features (number "age") (ordered "size" "small" "large") (category "c") 
 
 # An @ stands just before the place that the error must point at.
 MISTAKES = [
-    ("@", "expected (tree ...), (learner ...) or (run ...)"),
+    ("@", "expected (tree ...), (ensemble ...), (learner ...) or (run ...)"),
     ("@(tre (leaf 1))", "Did you mean tree?"),
     ("(tree (leaf 1)) @(tree (leaf 1))", "after the end of the tree"),
     ("(tree (leaf 1))@)", "closes nothing"),
@@ -94,5 +94,5 @@ def test_a_long_line_is_cut_around_the_mistake():
 def test_wrong_arguments():
     with pytest.raises(td.TreeDSLError, match="use td.load"):
         td.loads(b"(tree (leaf 1))")
-    with pytest.raises(td.TreeDSLError, match="only a tree, a learner or a run"):
+    with pytest.raises(td.TreeDSLError, match="only a model, a learner or a run"):
         td.dumps(td.gini())

@@ -1,4 +1,4 @@
-"""Trees, learners and runs to text and files, and back."""
+"""Models, learners and runs to text and files, and back."""
 
 import functools
 import inspect
@@ -41,12 +41,12 @@ def _built_in() -> dict[str, Any]:
 
 
 def dumps(value: Any) -> str:
-    """The text of a tree, a learner or a run. `loads` gives back an equal value."""
+    """The text of a model, a learner or a run. `loads` gives back an equal value."""
     return documents.write(value, Vocabulary(_built_in()))
 
 
 def loads(text: str, *, using: Iterable[Any] = ()) -> Any:
-    """Read a tree, a learner or a run. `using` supplies your own strategies that it names."""
+    """Read a model, a learner or a run. `using` supplies your own strategies that it names."""
     if not isinstance(text, str):
         raise TreeDSLError(f"loads takes text; got {brief(text)}. For a file, use td.load.")
     return documents.read(text, "<text>", Vocabulary(_built_in(), using))

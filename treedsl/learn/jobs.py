@@ -7,15 +7,15 @@ from typing import Any, TypeVar
 
 import attrs
 
+from treedsl.errors import TreeDSLError
 from treedsl.kernels.workers import Workers
 from treedsl.learn.progress import Progress
 from treedsl.strategies.problem import Problem
 
 T = TypeVar("T")
 
-_WORTH_THREADS = (
-    30_000  # Cells. A smaller fit is mostly Python, which runs on one thread at a time.
-)
+# In cells. A smaller fit is mostly Python, which runs on one thread at a time.
+_WORTH_THREADS = 30_000
 _MOST_SENDINGS = 3
 
 
@@ -51,26 +51,30 @@ def spread(job: Callable[[Problem, int], T], problem: Problem, count: int, unit:
         return [job(problem, number) for number in range(count)]
     results: list[T] = []
     with progress_of(problem, unit, count) as progress:
-        for sending in range(1, _MOST_SENDINGS + 1):
+        for _ in range(_MOST_SENDINGS):
             try:
                 for result in _results(job, problem, range(len(results), count)):
                     results.append(result)
                     progress.reach(len(results))
-                break
-            except CancelledError:  # A worker died with the only copy of the data.
-                if sending == _MOST_SENDINGS:
-                    raise
-    return results
+                return results
+            except CancelledError as error:  # A worker died with the only copy of the data.
+                loss = error
+    raise TreeDSLError(
+        f"the cluster lost the data or cancelled the work {_MOST_SENDINGS} times. See why its "
+        "workers died: each needs the memory for the whole table."
+    ) from loss
 
 
 def _results(job: Callable[[Problem, int], T], problem: Problem, numbers: range) -> Iterator[T]:
     from joblib import Parallel, delayed, parallel
 
     backend, n_jobs = parallel.get_active_backend(prefer="threads")
-    threads = problem.workers.threads
-    if backend.uses_threads:
+    each = 1
+    if getattr(backend, "uses_threads", False):  # Not every backend says.
+        threads = problem.workers.threads
         n_jobs = min(threads, len(numbers)) if problem.ranks.codes.size > _WORTH_THREADS else 1
-    parcel = _Parcel(job, problem, threads // n_jobs if backend.uses_threads else 1)
+        each = threads // n_jobs
+    parcel = _Parcel(job, problem, each)
     try:
         run = Parallel(n_jobs or -1, prefer="threads", return_as="generator")
         yield from run(delayed(_run)(parcel, number) for number in numbers)

@@ -17,7 +17,7 @@ from treedsl.learn.fit import finish, raise_sapling, solve, task_of
 from treedsl.learn.folds import fold_numbers
 from treedsl.learn.jobs import spread
 from treedsl.learn.pruning import distinct_prices
-from treedsl.learn.validation import examiner, truth_of, validate
+from treedsl.learn.validation import examiner, truth_of, try_fold
 from treedsl.model.base import Model
 from treedsl.model.evaluator import Evaluator
 from treedsl.model.programs import Programs, gather
@@ -88,15 +88,20 @@ class Tune(Wrapper):
         folds = fold_numbers(problem, self.folds)
         if not isinstance(self.candidates, tuple):
             return self._fit_path(plan_of(self.candidates), problem, folds)
-        results = []
-        for candidate in self.candidates:
-            result = validate(candidate, problem, folds, self.metric, tuning=True)
-            results.append((result.scores, result.models[0].target))
-        scores, targets = zip(*results, strict=True)
-        if len(set(map(type, targets))) > 1:
+        if len({candidate.classifies for candidate in self.candidates}) > 1:
             raise TreeDSLError("tune cannot compare learners that classify with ones that regress.")
-        best = self._pick(np.array(scores), problem, targets[0], folds, bool(self.one_se))
+        # One batch of jobs for all the candidates, so that a cluster is sent the data once.
+        count = len(self.candidates)
+        job = functools.partial(self._trial, folds)
+        scores = np.array(spread(job, problem, count * (int(folds.max()) + 1), "fit"))
+        target = (problem.targets.labels if self.classifies else problem.targets.responses).target
+        by_candidate = np.ascontiguousarray(scores.reshape(-1, count).T)
+        best = self._pick(by_candidate, problem, target, folds, bool(self.one_se))
         return solve(self.candidates[best], problem)
+
+    def _trial(self, folds: Ints, problem: Problem, number: int) -> float:
+        fold, place = divmod(number, len(self.candidates))
+        return try_fold(self.candidates[place], folds, self.metric, problem, fold, tuning=True)[0]
 
     def _pick(
         self, scores: Floats, problem: Problem, target: Target, folds: Ints, one_se: bool

@@ -53,29 +53,21 @@ def cross_validate(
     check_learner(learner, "cross_validate")
     check_metric(metric)
     with posed(X, y, weights, seed, threads) as problem:
-        return validate(learner, problem, fold_numbers(problem, folds), metric)
-
-
-def validate(
-    learner: Learner | Wrapper,
-    problem: Problem,
-    folds: Ints,
-    metric: Metric | None,
-    tuning: bool = False,
-) -> CrossValidation:
-    job = functools.partial(_try_fold, learner, folds, metric, tuning)
-    scores, models, answers = zip(*spread(job, problem, int(folds.max()) + 1, "fold"), strict=True)
+        folds = fold_numbers(problem, folds)
+        job = functools.partial(try_fold, learner, folds, metric)
+        results = spread(job, problem, int(folds.max()) + 1, "fold")
+    scores, models, answers = zip(*results, strict=True)
     predictions = np.concatenate(answers)[folds.argsort(kind="stable").argsort()]
     return CrossValidation(np.array(scores), models, predictions, folds)
 
 
-def _try_fold(
+def try_fold(
     learner: Learner | Wrapper,
     folds: Ints,
     metric: Metric | None,
-    tuning: bool,
     problem: Problem,
     fold: int,
+    tuning: bool = False,
 ) -> tuple[float, Model, Any]:
     model = solve(learner, problem.reweighted(problem.weights * (folds != fold)))
     rows = (folds == fold).nonzero()[0]

@@ -53,7 +53,9 @@ class Ensemble(Model):
         parts: Iterable[int] | None = None,
     ) -> None:
         trees = _listed("trees", trees)
-        for tree in trees or [None]:
+        if not trees:
+            raise TreeDSLError("an ensemble needs at least one tree")
+        for tree in trees:
             check_model(tree)
         target = target or trees[0].target
         if not isinstance(target, Classes | Numbers):
@@ -91,7 +93,8 @@ class Ensemble(Model):
         return Ensemble, attrs.astuple(self, recurse=False)[:-1]
 
     def __repr__(self) -> str:
-        return f"<Ensemble for {self.target.name!r}: the {self.combine} of {len(self.trees)} trees>"
+        trees = f"{len(self.trees)} tree{'s' * (len(self.trees) > 1)}"
+        return f"<Ensemble for {self.target.name!r}: the {self.combine} of {trees}>"
 
     def __str__(self) -> str:
         from treedsl.views.summary import summary

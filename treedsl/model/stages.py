@@ -1,6 +1,7 @@
 """An ensemble as it stood after each round."""
 
 from collections.abc import Iterator
+from numbers import Real
 from typing import Any
 
 from treedsl.data.containers import is_record
@@ -19,7 +20,8 @@ def _check_ensemble(model: object) -> None:
 def first(model: Ensemble, rounds: int) -> Ensemble:
     """The ensemble of the first trees. A round is one tree, or in boosting one for each class."""
     _check_ensemble(model)
-    if isinstance(rounds, bool) or rounds not in range(1, model.n_rounds + 1):
+    is_number = isinstance(rounds, Real) and not isinstance(rounds, bool)
+    if not is_number or rounds not in range(1, model.n_rounds + 1):
         raise TreeDSLError(
             f"rounds must be a whole number from 1 to {model.n_rounds}; got {brief(rounds)}."
         )

@@ -1,5 +1,6 @@
 """Ensembles as text, and back. One header serves all the trees."""
 
+import sys
 from typing import Any
 
 import attrs
@@ -14,7 +15,7 @@ from treedsl.text.atoms import NUMBER, amount, check_end, expected, head, spell,
 from treedsl.text.print_tree import header_lines, node_lines
 from treedsl.text.read_header import HEADS, Header, at, read_header
 from treedsl.text.read_tree import read_root, read_tree
-from treedsl.text.syntax import Fault, Form
+from treedsl.text.syntax import NODES, Fault, Form
 from treedsl.text.vocabulary import Vocabulary
 
 _COMBINE = "(combine mean), (combine vote) or (combine sum :start (NUMBER ...))"
@@ -83,7 +84,7 @@ def _read_body(
     for index in range(first + 1, max(len(form), first + 2)):
         if index == len(form) or head(entry := form[index]) != "member":
             raise expected(_MEMBER, form, index, ["member"])
-        vote, part = _read_options(entry, names, places)
+        vote, part = _read_options(entry, names, places, sums)
         if head(entry[-1]) == "ensemble":
             trees.append(_read_body(entry[-1], 1, own, vocabulary, nesting + 1))
         else:
@@ -99,6 +100,8 @@ def _read_combination(form: Form, index: int, header: Header) -> tuple[str, list
         raise expected(_COMBINE, form, index, ["combine"])
     if len(line) < 2 or line[1] not in COMBINATIONS:
         raise expected(" or ".join(COMBINATIONS), line, 1, COMBINATIONS)
+    if line[1] == "vote" and not isinstance(header.target, Classes):
+        raise expected("mean or sum, since only classes can be voted for", line, 1)
     starts = line[1] == "sum" and line[2:3] == [":start"]
     check_end(line, 2 + 2 * starts, _COMBINE)
     if not starts:
@@ -107,12 +110,23 @@ def _read_combination(form: Form, index: int, header: Header) -> tuple[str, list
     if len(line) < 4 or not isinstance(line[3], list) or len(line[3]) != width:
         raise expected(f"a list of {width} numbers", line, 3)
     places = header.class_places or range(width)
-    return line[1], [value_at(line[3], place, "a number", NUMBER) for place in places]
+    return line[1], [_finite_at(line[3], place) for place in places]
 
 
-def _read_options(entry: Form, names: tuple[Any, ...], places: dict[Any, int]) -> tuple[float, int]:
+def _finite_at(form: Form, index: int, positive: bool = False) -> float:
+    what = "a finite number" + " above 0" * positive
+    value = value_at(form, index, what, NUMBER)
+    if abs(value) > sys.float_info.max or (positive and value <= 0):
+        raise expected(what, form, index)
+    return float(value)
+
+
+def _read_options(entry: Form, names: tuple[Any, ...], places: dict[Any, int], sums: bool) -> tuple[float, int]:
     keywords, found = [":vote", *[":to"] * bool(names)], {}
     for index in range(1, len(entry) - 1, 2):
+        if head(entry[index]) in (*NODES, "ensemble"):
+            message = "a member holds one node, last. Look for a misplaced bracket before this"
+            raise Fault(message, entry, index + 1)
         if entry[index] not in keywords or entry[index] in found:
             raise expected(
                 f"{' or '.join(keywords)}, once, and then one node", entry, index, keywords
@@ -120,7 +134,7 @@ def _read_options(entry: Form, names: tuple[Any, ...], places: dict[Any, int]) -
         found[entry[index]] = index + 1
     if len(entry) % 2:
         raise expected("a node", entry, len(entry))
-    vote = value_at(entry, found[":vote"], "a number", NUMBER) if ":vote" in found else 1.0
+    vote = _finite_at(entry, found[":vote"], positive=not sums) if ":vote" in found else 1.0
     if not names:
         return vote, 0
     what = f":to and one of {listing(names)}"
