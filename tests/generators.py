@@ -1,5 +1,6 @@
 """Hypothesis strategies for trees and learners, and trees of a given shape."""
 
+import copy
 import datetime as dt
 import functools
 import math
@@ -58,6 +59,22 @@ class Builder:
 
     def tree(self, depth=4):
         return td.Tree(self.node(depth), self.columns, self.target)
+
+    def ensemble(self, nesting=1):
+        choice, count, target = self.random.choice, self.random.randint(1, 5), self.target
+        combine = choice(["mean", "sum", *["vote"] * isinstance(target, td.Classes)])
+        own = copy.copy(self)  # It shares the generator.
+        own.target = td.Numbers("score") if combine == "sum" else target
+        trees = [
+            own.ensemble(nesting - 1) if nesting and choice([0, 0, 0, 1]) else own.tree(3)
+            for _ in range(count)
+        ]
+        votes = self.random.choices([1, 0.1, 2.5] + [-1, 0] * (combine == "sum"), k=count)
+        if combine != "sum":
+            return td.Ensemble(trees, votes, combine)
+        start = self.random.choices([0, 0.3, -2], k=target.width)
+        parts = self.random.choices(range(target.width), k=count)
+        return td.Ensemble(trees, votes, combine, target, start, parts)
 
     def node(self, depth):
         if depth == 0 or self.random.random() < 0.15:

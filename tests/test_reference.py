@@ -49,6 +49,18 @@ def test_weighted_id3(name, by):
     assert td.score(tree, X, y, weights) == pytest.approx(expected["accuracy"], abs=1e-12)
 
 
+@pytest.mark.parametrize("name", ["promoters", "tic-tac-toe"])
+@pytest.mark.parametrize("place", [0, 1])
+def test_adaboost_of_id3(name, place):
+    (X, y), weights = table(name), EXPECTED[name]["weights"]
+    expected = json.loads((DATA / "adaboost.json").read_text())[name][place]
+    learner = td.adaboost(td.id3() >> td.stop(td.max_depth(expected["depth"])), rounds=10)
+    model = naive.fit(learner, X, y, weights=weights)
+    assert model.votes == pytest.approx(expected["votes"], rel=1e-10)
+    assert digits(model, X) == expected["predictions"]
+    assert td.score(model, X, y, weights) == pytest.approx(expected["accuracy"], abs=1e-12)
+
+
 def groups(labels):
     """Each row's group, named by the group's first row."""
     _, first, group = np.unique(labels, return_index=True, return_inverse=True)

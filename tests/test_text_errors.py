@@ -6,6 +6,8 @@ import treedsl as td
 
 AB = "(leaf 1) (leaf 2)"
 AGE = '(features (number "age") (ordered "size" "small" "large") (category "c") (time "t"))'
+VOTERS = f'(ensemble {AGE} (target "y" (classes 1 2))'
+SUM = f"{VOTERS} (combine sum)"
 
 # An @ stands just before the place that the error must point at.
 MISTAKES = [
@@ -68,6 +70,24 @@ MISTAKES = [
     ("(learner (stop @max-depth))", "The form is (max-depth DEPTH)"),
     ("(learner (split :by @os.system))", "using=[...]"),
     ("(learner (stop @(and (max-leaves 2) (max-depth 2))))", "limits the whole tree"),
+    ("(ensemble @(combine mean) (member (leaf 1)))", "(features ...) and the (target ...)"),
+    (f"{VOTERS} @(member (leaf 1)))", "(combine mean)"),
+    (f"{VOTERS} (combine @maen) (member (leaf 1)))", "Did you mean mean?"),
+    (f"{VOTERS} (combine mean)@)", "(member :vote NUMBER NODE)"),
+    (f"{VOTERS} (combine mean) @(leaf 1))", "(member :vote NUMBER NODE)"),
+    (f"{VOTERS} (combine mean @:start (0 0)) (member (leaf 1)))", "(combine sum :start"),
+    (f"{VOTERS} (combine vote) (member :vote @0 (leaf 1)))", "above 0"),
+    (f"{VOTERS} (combine vote) (member @:to 1 (leaf 1)))", "expected :vote"),
+    (f"{VOTERS} (combine vote) (member (leaf 1) @(leaf 2)))", "holds one node"),
+    (f"{VOTERS} (combine vote)\n  @(member (leaf 1)\n  (member (leaf 2)))", "never closed"),
+    (f"{VOTERS} (combine vote) (member (leaf @3)))", "3"),
+    (f'{VOTERS} (combine vote) (member (if (<= @"agee" 1) {AB})))', "'age'? To use it, add"),
+    (f'{VOTERS} (combine vote) (member (if (<= @"c" 1) {AB})))', "has no order"),
+    (f"{VOTERS} (combine sum :start @(0)) (member :to 1 (leaf 1)))", "a list of 2 numbers"),
+    (f"{VOTERS} (combine sum :start (0 @inf)) (member :to 1 (leaf 1)))", "a finite number"),
+    (f"{SUM} (member @(leaf 1)))", ":to and one of 1, 2"),
+    (f"{SUM} (member :to @3 (leaf 1)))", ":to and one of 1, 2"),
+    ('(ensemble (features) (target "y" number) (combine @vote))', "only classes"),
 ]
 
 

@@ -37,12 +37,23 @@ PREDICTIONS = {
     "linear": ({"x": [1, None, 9], "c": ["p", None, "p"]}, [8.0, 7.0, 0.5]),
     "logistic": ({"x": [-1, 1, None]}, ["a", "b", "b"]),
     "smoothed": ({"x": [1, 0]}, ["a", "b"]),
+    "ensemble-mean": ({"x": [0, 1, None]}, [1.75, 2.5, 2.5]),
+    "ensemble-vote": ({"x": [0, 1, 2]}, ["a", "b", "b"]),
+    "ensemble-sum": ({"x": [0, 1]}, ["b", "a"]),
+    "ensemble-vector": ({"x": [0, 1]}, [[1.5, 8.0], [2.0, 8.0]]),
+    "ensemble-nested": ({"x": [0, 1]}, ["a", "b"]),
 }
 
 
 def test_every_file_is_checked():
     elsewhere = {"custom-leaf", "custom-split"}  # In test_plain_python.py, beside their classes.
-    assert {path.stem for path in FOLDER.iterdir()} == {*PREDICTIONS, *elsewhere, "learner", "run"}
+    assert {path.stem for path in FOLDER.iterdir()} == {
+        *PREDICTIONS,
+        *elsewhere,
+        "learner",
+        "wrappers",
+        "run",
+    }
 
 
 @pytest.mark.parametrize("name", PREDICTIONS)
@@ -62,6 +73,24 @@ def test_saved_smoothed_and_logistic_probabilities():
     smoothed, logistic = (td.load(FOLDER / f"{name}.sexp") for name in ("smoothed", "logistic"))
     assert td.predict_proba(smoothed, {"x": [1, 0]}).tolist() == [[0.875, 0.125], [0.25, 0.75]]
     assert td.predict_proba(logistic, {"x": [0]}).tolist() == [[0.5, 0.5, 0]]
+
+
+def test_saved_ensembles_probabilities():
+    vote, total, nested = (
+        td.predict_proba(td.load(FOLDER / f"ensemble-{name}.sexp"), {"x": 0})
+        for name in ("vote", "sum", "nested")
+    )
+    assert vote.tolist() == [0.75, 0.25]
+    assert total == pytest.approx([1 / (1 + math.e), 1 / (1 + 1 / math.e)])
+    assert nested.tolist() == [0.625, 0.375]
+
+
+def test_saved_wrappers():
+    stump = td.split(td.thresholds()) >> td.stop(td.max_depth(1))
+    assert td.load(FOLDER / "wrappers.sexp").candidates == (
+        td.bag(td.adaboost(stump, rounds=5), n_trees=3, share=0.5, replace=False),
+        td.boost(stump >> td.split(by=td.newton(ridge=1)), td.log_loss(), rate=0.5, patience=2),
+    )
 
 
 def test_a_saved_learner():

@@ -5,13 +5,15 @@ from typing import Any
 
 import attrs
 
-from treedsl.data.schema import Classes, Target
+from treedsl.data.schema import Classes, Schema, Target
 from treedsl.data.values import typed
 from treedsl.errors import listing
 from treedsl.model.base import Model
 from treedsl.model.ensemble import COMBINATIONS, MOST_NESTED, SCORE, Ensemble
 from treedsl.model.tree import Tree
+from treedsl.model.writer import Writer
 from treedsl.text.atoms import NUMBER, amount, check_end, expected, head, spell, value_at
+from treedsl.text.members import MemberWriter
 from treedsl.text.print_tree import header_lines, node_lines
 from treedsl.text.read_header import HEADS, Header, at, read_header
 from treedsl.text.read_tree import read_root, read_tree
@@ -66,11 +68,13 @@ def read_model(form: Form, vocabulary: Vocabulary) -> Model:
     header = read_header(form, end)
     if header.features is None or header.target is None:
         raise expected("the (features ...) and the (target ...) of the ensemble", form, end, HEADS)
-    return _read_body(form, end, header, vocabulary, 1)
+    with at(form):
+        schema, _ = Writer(header.features).finish(header.by_position)
+    return _read_body(form, end, header, schema, vocabulary, 1)
 
 
 def _read_body(
-    form: Form, first: int, header: Header, vocabulary: Vocabulary, nesting: int
+    form: Form, first: int, header: Header, schema: Schema, vocabulary: Vocabulary, nesting: int
 ) -> Model:
     if nesting > MOST_NESTED:
         raise Fault(f"ensembles can be nested at most {MOST_NESTED} deep", form)
@@ -86,9 +90,9 @@ def _read_body(
             raise expected(_MEMBER, form, index, ["member"])
         vote, part = _read_options(entry, names, places, sums)
         if head(entry[-1]) == "ensemble":
-            trees.append(_read_body(entry[-1], 1, own, vocabulary, nesting + 1))
+            trees.append(_read_body(entry[-1], 1, own, schema, vocabulary, nesting + 1))
         else:
-            trees.append(read_root(entry, own, vocabulary, len(form)))
+            trees.append(read_root(entry, own, MemberWriter(schema), vocabulary, len(form)))
         votes.append(vote)
         parts.append(part)
     with at(form):
@@ -121,7 +125,9 @@ def _finite_at(form: Form, index: int, positive: bool = False) -> float:
     return float(value)
 
 
-def _read_options(entry: Form, names: tuple[Any, ...], places: dict[Any, int], sums: bool) -> tuple[float, int]:
+def _read_options(
+    entry: Form, names: tuple[Any, ...], places: dict[Any, int], sums: bool
+) -> tuple[float, int]:
     keywords, found = [":vote", *[":to"] * bool(names)], {}
     for index in range(1, len(entry) - 1, 2):
         if head(entry[index]) in (*NODES, "ensemble"):

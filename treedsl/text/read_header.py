@@ -19,6 +19,7 @@ _NAME = "a name in quotes"
 @attrs.define
 class Header:
     features: list[Feature] | None = None
+    kinds: dict[str, Kind] = attrs.Factory(dict)  # As declared, or else as the tests imply.
     by_position: bool = False
     target: Target | None = None
     # Where each class, in sorted order, stands in the text's lists; empty if that is their order.
@@ -93,6 +94,7 @@ def _read_features(form: Form, header: Header) -> None:
     if header.by_position and tuple(features) != position_names(len(features)):
         raise Fault('columns matched by position must be "x0", "x1", ... in that order', form)
     header.features = list(features.values())
+    header.kinds = {name: feature.kind for name, feature in features.items()}
 
 
 def _read_target(form: Form, header: Header) -> None:

@@ -43,7 +43,7 @@ COLUMN = "a column's name in quotes"
 class SplitReader:
     def __init__(self, header: Header) -> None:
         self.header = header
-        self.kinds = {feature.name: feature.kind for feature in header.features or ()}
+        self.kinds = header.kinds
 
     def test(self, parent: Form, index: int, nesting: int) -> Test:
         form = parent[index] if index < len(parent) else []

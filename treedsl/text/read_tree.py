@@ -27,10 +27,13 @@ _MOST_IMPLIED = 50_000_000
 
 
 def read_tree(form: Form, vocabulary: Vocabulary) -> Tree:
-    return read_root(form, read_header(form, len(form) - 1), vocabulary)
+    header = read_header(form, len(form) - 1)
+    return read_root(form, header, Writer(header.features), vocabulary)
 
 
-def read_root(form: Form, header: Header, vocabulary: Vocabulary, n_trees: int = 1) -> Tree:
+def read_root(
+    form: Form, header: Header, writer: Writer, vocabulary: Vocabulary, n_trees: int = 1
+) -> Tree:
     """The tree whose root is the last item of `form`, and is one of `n_trees` in the text."""
     reader = _Reader(header, vocabulary)
     reader.read_nodes(form)
@@ -38,7 +41,7 @@ def read_root(form: Form, header: Header, vocabulary: Vocabulary, n_trees: int =
         target = header.target or infer_target([p for p in reader.parts if isinstance(p, Leaf)])
         _check_implied(reader.parts, target, _MOST_IMPLIED // n_trees)
     try:
-        fields = flatten(reader.parts, Writer(header.features), target, header.by_position)
+        fields = flatten(reader.parts, writer, target, header.by_position)
     except PartError as error:
         raise _misfit(error.cause, reader.forms[error.index], header) from None
     return Tree.of_fields(*fields)
