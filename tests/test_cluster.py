@@ -1,15 +1,17 @@
 """Jobs in other processes: on a real Dask cluster, and through joblib's own pool."""
 
 import logging
+import math
 import os
-import shutil
+import signal
 import time
+from concurrent.futures import CancelledError
+from pathlib import Path
 
 import joblib
 import naive
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
 from joblib.externals.loky import get_reusable_executor
 
 import treedsl as td
@@ -22,6 +24,8 @@ CANDIDATES = [td.cart() >> td.stop(td.max_depth(depth)) for depth in (1, 3, 9)]
 
 @pytest.fixture(scope="module")
 def client():
+    from distributed import Client, LocalCluster  # Here, since other processes import this file.
+
     with (
         LocalCluster(
             n_workers=2,
@@ -52,8 +56,8 @@ class Tracked(list):
             with (folder / "reached").open("a") as file:
                 print(os.getpid(), file=file)
 
-    def processes(self, event):
-        return list(map(int, (self.folder / event).read_text().split()))
+    def processes(self):
+        return list(map(int, (self.folder / "reached").read_text().split()))
 
     def __reduce__(self):
         return Tracked, (list(self), self.folder, True)
@@ -77,26 +81,28 @@ def test_a_cluster_gives_the_same_bytes_and_each_worker_gets_the_data_once(dask,
     local, y = JOBS[name](Y), Tracked(Y.tolist(), tmp_path)
     with dask():
         assert JOBS[name](y) == local
-    reached = y.processes("reached")
+    reached = y.processes()
     assert os.getpid() not in reached
     assert 1 <= len(reached) == len(set(reached))
 
 
 def test_a_criterion_that_no_worker_can_import(dask):
     @td.impurity
-    def tsallis(class_weights, q=2.0):
+    def information(class_weights):
         total = result = 0.0
         for weight in class_weights:
             total += weight
         for weight in class_weights:
-            result += (weight / total) ** q
-        return (1 - result) / (q - 1)
+            result -= weight / total * math.log2(weight / total) if weight else 0.0
+        return result
 
-    learner = td.bag(td.split(td.thresholds(), by=tsallis(q=3.0)), 2)
+    def forest(by):
+        return td.dumps(td.fit(td.bag(td.split(td.thresholds(), by=by), 1), numbers, Y))
+
     numbers = np.column_stack([X["bell"], X["gappy"]])
     with dask():
-        remote = td.fit(learner, numbers, Y)
-    assert td.dumps(remote) == td.dumps(td.fit(learner, numbers, Y))
+        remote = forest(information())
+    assert remote == forest(td.entropy()) != forest(td.gini())
 
 
 def test_a_mistake_comes_back_as_it_is(dask):
@@ -105,35 +111,54 @@ def test_a_mistake_comes_back_as_it_is(dask):
 
 
 @td.stop_rule
-def fatal(node, home, folder, after):
-    """Never stops a tree, but ends the first worker that has seen more than `after` roots."""
+def fatal(node, home, folder, after, everywhere):
+    """Never stops a tree. Kills the first worker to see `after` roots, or all with the data."""
     if node.depth == 0 and os.getpid() != home:
-        with open(f"{folder}/{os.getpid()}", "ab") as file:
+        with Path(folder, str(os.getpid())).open("ab") as file:
             file.write(b".")
-            due = file.tell() > after
+            due = file.tell() >= after
         time.sleep(0.02)
-        if due and not os.path.exists(f"{folder}/died"):
-            shutil.copy(f"{folder}/reached", f"{folder}/died")
-            os._exit(1)
+        if due and not Path(folder, "died").exists():
+            Path(folder, "died").touch()
+            holders = set(map(int, Path(folder, "reached").read_text().split())) - {os.getpid()}
+            for worker in [*holders] * everywhere + [os.getpid()]:
+                os.kill(worker, signal.SIGKILL)
     return False
 
 
-# With one tree, the worker that dies holds the only copy of the data.
-@pytest.mark.parametrize(("n_trees", "after"), [(20, 4), (1, 0)])
-def test_a_worker_that_dies_changes_nothing(dask, tmp_path, n_trees, after):
-    learner = td.bag(SHALLOW >> td.stop(fatal(os.getpid(), str(tmp_path), after)), n_trees)
-    local, y = td.fit(learner, X, Y), Tracked(Y.tolist(), tmp_path)
+@pytest.mark.skipif(os.name != "posix", reason="it sends a POSIX signal")
+@pytest.mark.parametrize("everywhere", [False, True], ids=["one worker", "every copy of the data"])
+def test_a_loss_part_way_changes_nothing(dask, tmp_path, everywhere):
+    learner = td.bag(SHALLOW >> td.stop(fatal(os.getpid(), str(tmp_path), 5, everywhere)), 20)
     with dask():
-        assert td.dumps(td.fit(learner, X, y)) == td.dumps(local)
-    assert 1 <= len(y.processes("died")) <= n_trees  # Those that had the data by then.
+        remote = td.fit(learner, X, Tracked(Y.tolist(), tmp_path))
+    assert (tmp_path / "died").exists()
+    assert td.dumps(remote) == td.dumps(td.fit(learner, X, Y))
 
 
-def test_joblibs_own_processes(tmp_path):
-    local, y = JOBS["bagging"](Y), Tracked(Y.tolist(), tmp_path)
+def test_work_that_is_cancelled_again_and_again_is_given_up():
+    @td.stop_rule
+    def cancelled(node):
+        raise CancelledError
+
+    with pytest.raises(td.TreeDSLError, match="cancelled the work 3 times"):
+        td.fit(td.random_forest(2) >> td.stop(cancelled()), X, Y)
+
+
+def test_joblibs_own_processes_read_a_users_function_once_each(tmp_path):
+    carried = Tracked([], tmp_path)
+
+    @td.stop_rule
+    def deep(node):
+        return node.depth > 2 + len(carried)
+
+    learner = td.random_forest(12) >> td.stop(deep())
     try:
         # Arrays over `max_nbytes` arrive as read-only maps of a file.
         with joblib.parallel_config(backend="loky", n_jobs=2, max_nbytes=100):
-            assert JOBS["bagging"](y) == local
+            remote = td.fit(learner, X, Y)
     finally:
         get_reusable_executor(reuse=True).shutdown()
-    assert os.getpid() not in y.processes("reached")
+    assert td.dumps(remote) == td.dumps(td.fit(learner, X, Y))
+    reached = carried.processes()
+    assert 1 <= len(reached) == len(set(reached))

@@ -1,4 +1,4 @@
-"""The histogram scan, which serves tables of 2,000 rows or more with at most 255 values a column."""
+"""The histogram scan, for tables of 2,000 rows or more with at most 255 values a column."""
 
 import naive
 import numpy as np

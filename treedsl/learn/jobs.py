@@ -1,5 +1,7 @@
 """Many fits of one problem at once, through joblib: on threads, unless it is told otherwise."""
 
+import functools
+import pickle
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -32,7 +34,18 @@ class _Parcel:
         return 1 << 20  # Dask sends a small argument along with each job.
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Parcel, (self.job, self.problem, 1)
+        from joblib import wrap_non_picklable_objects
+
+        job = wrap_non_picklable_objects(self.job, keep_wrapper=False)
+        return _delivered, (pickle.dumps(job), self.problem)
+
+
+# A user's criterion that travels by value would be a new function each time, and compile again.
+_unpickled_job = functools.lru_cache(maxsize=1)(pickle.loads)
+
+
+def _delivered(job: bytes, problem: Problem) -> _Parcel:
+    return _Parcel(_unpickled_job(job), problem, 1)
 
 
 def _run(parcel: _Parcel, number: int) -> Any:
