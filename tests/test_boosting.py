@@ -193,6 +193,17 @@ def test_monotone(loss, y):
     assert not falls(learner >> td.require(td.monotone(increasing=["x0"])))
 
 
+@pytest.mark.parametrize(("loss", "y"), [(td.squared_error(), Y), (td.log_loss(), Y > 0)])
+def test_a_boosted_bag_fits_each_rounds_own_steps(loss, y):
+    weak = SHALLOW >> td.split(by=td.newton())
+    predict = td.predict_proba if loss.classifies else td.predict
+    plain, bagged = (
+        td.fit(td.boost(each, loss, rounds=3), X, y)
+        for each in (weak, td.bag(weak, 2, replace=False))
+    )
+    assert np.allclose(predict(plain, X), predict(bagged, X))
+
+
 def test_a_large_offset_in_the_target_is_fitted_exactly():
     x, y = {"x": [1, 2, 3, 4]}, 1e12 + np.array([0, 0, 1, 1])
     model = td.fit(td.boost(td.cart(), td.squared_error(), rounds=1, rate=1), x, y)

@@ -37,6 +37,7 @@ def client():
         ) as cluster,
         Client(cluster) as client,
     ):
+        client.amm.stop()  # It may drop an idle worker's copy of the data, on a timer.
         yield client
 
 
@@ -69,7 +70,7 @@ def validated(y):
 
 
 JOBS = {
-    "bagging": lambda y: td.dumps(td.fit(td.random_forest(12), X, y, seed=4)),
+    "bagging": lambda y: td.dumps(td.fit(td.random_forest(60), X, y, seed=4)),
     "cross-validation": validated,
     "tuning": lambda y: td.dumps(td.fit(td.tune(CANDIDATES), X, y)),
     "tuning a path": lambda y: td.dumps(td.fit(td.tune(td.cart()), X, y)),

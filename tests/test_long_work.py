@@ -22,7 +22,7 @@ class Terminal(io.StringIO):
 @pytest.mark.parametrize(
     ("learner", "shown"),
     [
-        (td.random_forest(3), "/3"),
+        (td.random_forest(30), "batch"),
         (td.adaboost(STUMP, 4), "/4"),
         (td.gradient_boosting(2), "/2"),
         (td.tune([STUMP, td.cart()], folds=3), "/6"),
