@@ -233,3 +233,22 @@ def test_separable_classes_do_not_run_away():
 def test_mistakes(mistake, message):
     with pytest.raises(td.TreeDSLError, match=message):
         mistake()
+
+
+def test_monotone_is_refused_for_three_classes():
+    learner = td.gradient_boosting() >> td.require(td.monotone(increasing=["x0"]))
+    with pytest.raises(td.TreeDSLError, match="two classes"):
+        td.fit(learner, X, naive.classes_of(Y, 3))
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_stopping_early_ignores_the_targets_scale(scale):
+    learner = td.boost(SHALLOW, td.squared_error(), rate=0.3, patience=3)
+    assert td.fit(learner, X, Y * scale).n_rounds == td.fit(learner, X, Y).n_rounds > 1
+
+
+def test_errors_speak_of_boosting():
+    with pytest.raises(td.TreeDSLError, match=r"loss=td\.log_loss"):
+        td.fit(td.boost(SHALLOW, td.squared_error()), X, ["a", "b"] * 100)
+    with pytest.raises(td.TreeDSLError, match="run away"):
+        td.fit(td.boost(SHALLOW, td.squared_error(), rate=1e100), X, Y)

@@ -106,7 +106,7 @@ def out_of_bag(
             "below 1; or use td.cross_validate."
         )
     means = frozen(sums[rows] / counts[rows, None])
-    guesses = sums[rows].argmax(axis=1) if model.classes else means
+    guesses = means.argmax(axis=1) if model.classes else means
     score = examiner(problem, model.target, rows, metric, tuning=False)(guesses)
     return OutOfBag(
         score, model, rows, as_answers(model.target, guesses), means if model.classes else None

@@ -24,6 +24,7 @@ from treedsl.model.ensemble import SCORE, Ensemble
 from treedsl.strategies.criteria import Gini, Newton
 from treedsl.strategies.learner import Learner, Wrapper, split
 from treedsl.strategies.losses import Loss
+from treedsl.strategies.monotone import Monotone
 from treedsl.strategies.problem import Problem
 from treedsl.strategies.strategy import number, part, whole_number
 
@@ -58,6 +59,8 @@ class Boost(Ensembler):
     def fit(self, problem: Problem) -> Ensemble:
         learner, problem = self.with_costs_applied(problem.by_column())
         target, truth = self._truth(problem)
+        if self.classifies and target.width > 2 and _is_monotone(learner):
+            raise TreeDSLError("monotone needs two classes, or numbers.")
         held = hold_out(problem, self.holdout).nonzero()[0] if self.patience else np.empty(0, int)
         if self.patience and len(held) == 0:
             raise TreeDSLError(
@@ -71,6 +74,9 @@ class Boost(Ensembler):
         rounds = self._rounds(_regressing(learner), problem.reweighted(weights), truth, scores)
         trees: list[Model] = []
         before, change, best, kept = scores[:, held], 0.0, np.inf, 0
+        if self.patience:  # A gradient times a step could overflow, or vanish.
+            unit = abs(truth[:, counted] - start[:, None]).max()
+            held_shares /= unit if 0 < unit < np.inf else 1
         with progress_of(problem, "round", self.rounds) as progress:
             for count, added in enumerate(itertools.islice(rounds, self.rounds), 1):
                 trees += added
@@ -89,14 +95,15 @@ class Boost(Ensembler):
         return Ensemble(trees[: len(parts)], votes, "sum", target, [0] * skipped + [*start], parts)
 
     def _truth(self, problem: Problem) -> tuple[Target, Floats]:
-        if not self.classifies:
-            responses = problem.targets.responses
-            return responses.target, np.ascontiguousarray(responses.values.T)
         try:
+            if not self.classifies:
+                responses = problem.targets.responses
+                return responses.target, np.ascontiguousarray(responses.values.T)
             labels = problem.targets.labels
         except TreeDSLError as error:
             fix = "a regression criterion, as in td.cart(by=td.variance())"
-            raise TreeDSLError(str(error).replace(fix, "loss=td.squared_error()")) from None
+            message = str(error).replace("a criterion such as td.gini()", "loss=td.log_loss()")
+            raise TreeDSLError(message.replace(fix, "loss=td.squared_error()")) from None
         width = labels.target.width
         if labels.shares is not None:
             return labels.target, np.ascontiguousarray(labels.shares.T[int(width == 2) :])
@@ -116,7 +123,8 @@ class Boost(Ensembler):
                 member = problem.for_member(next(numbers), problem.weights * hessian, targets)
                 tree, said = solve_and_guess(learner, member)
                 trees.append(tree)
-                own += self.rate * said[:, 0]
+                with np.errstate(over="ignore"):  # The next round says so.
+                    own += self.rate * said[:, 0]
             yield trees
 
     def _change(self, truth: Floats, before: Floats, after: Floats, shares: Floats) -> float:
@@ -126,7 +134,7 @@ class Boost(Ensembler):
             sum(self.loss.slopes(truth, at)[0] for at in ends)
             + 4 * self.loss.slopes(truth, middle)[0]
         )
-        return float((slope * (after - before) * shares).sum())
+        return float((slope * ((after - before) * shares)).sum())
 
 
 def _steps(gradient: Floats, hessian: Floats, deleted: Ints) -> Floats:
@@ -139,6 +147,15 @@ def _steps(gradient: Floats, hessian: Floats, deleted: Ints) -> Floats:
             "boosting has run away to infinity. Lower the rate, or scale the target down."
         )
     return steps[:, None]
+
+
+def _is_monotone(learner: Any) -> bool:
+    if isinstance(learner, Learner):
+        parts = getattr(learner.constraint, "parts", [learner.constraint])
+        return any(isinstance(each, Monotone) for each in parts)
+    if isinstance(learner, tuple):
+        return any(map(_is_monotone, learner))
+    return _is_monotone(attrs.astuple(learner, recurse=False)[0])
 
 
 def _regressing(learner: Any) -> Learner | Wrapper:

@@ -131,7 +131,10 @@ class Ensemble(Model):
         return self.outputs_from(self._scores(table, workers), self.running_votes[-1])
 
     def choices(self, table: Table, workers: Workers) -> Ints:
-        return np.asarray(self._scores(table, workers).argmax(axis=1))
+        return self.choices_from(self._scores(table, workers), self.running_votes[-1])
+
+    def choices_from(self, scores: Floats, votes: Any) -> Ints:
+        return np.asarray((scores if self.combine == "sum" else scores / votes).argmax(axis=1))
 
     def outputs_from(self, scores: Floats, votes: Any) -> Floats:
         if self.combine != "sum":

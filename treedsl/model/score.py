@@ -32,14 +32,14 @@ def score(
     if table.n_rows == 0:
         raise TreeDSLError("X has no rows to score.")
     target, weights = model.target, read_weights(weights, table.n_rows)
-    if is_record(X) and (is_single(y) or _is_one_vector(target, y)):
+    if is_record(X) and (is_single(y) or is_one_vector(target, y)):
         y = [y]
     with Workers(None) as workers:
         guesses = model.guesses(table, workers)
     if isinstance(target, Numbers):
         truth = read_matching(y, table.n_rows, target).values
         return measure(target, truth, guesses, weights, metric)
-    joint, codes, recode = _joint_codes(target, y, table.n_rows)
+    joint, codes, recode = joint_codes(target, y, table.n_rows)
     return measure(joint, codes, recode[guesses], weights, metric)
 
 
@@ -83,11 +83,11 @@ def _weights_keyword(metric: Metric) -> str:
     )
 
 
-def _is_one_vector(target: Target, y: Any) -> bool:
+def is_one_vector(target: Target, y: Any) -> bool:
     return isinstance(target, Numbers) and target.width > 1 and not is_table(y)
 
 
-def _joint_codes(target: Classes, y: Any, n_rows: int) -> tuple[Classes, Ints, Ints]:
+def joint_codes(target: Classes, y: Any, n_rows: int) -> tuple[Classes, Ints, Ints]:
     """The classes of the model and of `y` together, and the number there of each row and class."""
     truth = read_labels(y, n_rows, target.labels)
     found, known = truth.target.labels, target.labels

@@ -42,7 +42,7 @@ def staged_predict(model: Ensemble, X: Any, *, proba: bool = False) -> Iterator[
         for count, (scores, votes) in enumerate(running, 1):
             if count in ends:
                 decides = model.classes and not proba
-                said = scores.argmax(axis=1) if decides else model.outputs_from(scores, votes)
+                said = (model.choices_from if decides else model.outputs_from)(scores, votes)
                 said = said if proba else as_answers(model.target, said)
                 yield only_answer(said) if is_record(X) else said
 

@@ -33,10 +33,6 @@ NOTE = "; A comparison with a missing value is false, so the row takes the else 
 _INDENTS = ["  " * level for level in range(33)]  # Capped, so that size is linear in nodes.
 
 
-def print_tree(tree: Tree) -> str:
-    return "\n".join([NOTE, "(tree", *header_lines(tree), *node_lines(tree, 1)]) + ")\n"
-
-
 def header_lines(model: Model) -> list[str]:
     return [f"  (format {FORMAT})", *_features(model.schema), f"  {target(model.target)}"]
 

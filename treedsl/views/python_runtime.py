@@ -145,7 +145,7 @@ def vote_of(x: Any, classes: Any, *members: Any) -> Said:
 
 def divided(leaves: Any, classes: Any, scores: list[float], votes: float) -> Said:
     outputs = tuple(score / votes for score in scores)
-    return leaves, classes[greatest(scores)] if classes else None, outputs
+    return leaves, classes[greatest(outputs)] if classes else None, outputs
 
 
 def sum_of(x: Any, classes: Any, start: Any, *members: Any) -> Said:

@@ -13,7 +13,7 @@ from treedsl.errors import TreeDSLError
 from treedsl.model.leaves import Leaf
 from treedsl.model.predict import read_for
 from treedsl.model.regions import Region
-from treedsl.model.score import _is_one_vector, _joint_codes
+from treedsl.model.score import is_one_vector, joint_codes
 from treedsl.model.splits import Split
 from treedsl.model.tree import Tree, check_tree
 from treedsl.views.outcomes import Outcomes, percent, rounded
@@ -143,10 +143,10 @@ def _counted(tree: Tree, X: Any, y: Any) -> Iterator[tuple[Any, ...]]:
     divisors = np.where(rows > 0, rows, np.nan)
     unknown: list[Any] = [None] * size
     confidence = spread = correct = unknown
-    if y is not None and is_record(X) and (is_single(y) or _is_one_vector(tree.target, y)):
+    if y is not None and is_record(X) and (is_single(y) or is_one_vector(tree.target, y)):
         y = [y]
     if y is not None and isinstance(tree.target, Classes):
-        _, truth, recode = _joint_codes(tree.target, y, table.n_rows)
+        _, truth, recode = joint_codes(tree.target, y, table.n_rows)
         is_right = truth == recode[tree.evaluator.choices(reached, table)]
         hits = np.bincount(numbers[is_right], minlength=size)
         confidence, correct = _known(hits / divisors), hits.tolist()

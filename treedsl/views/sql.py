@@ -242,9 +242,11 @@ class _Ensemble(_Writer):
         return self.columns.times(vote, said)
 
     def choice(self, answers: Sequence[Sql]) -> Sql:
-        best = self.greatest(self._scores, answers)
         if self.ensemble.combine != "sum":
-            return best
+            votes = number(self.ensemble.running_votes[-1])
+            shares = (self.form("({} / {})", score, votes, stack=3) for score in self._scores)
+            return self.greatest(list(map(self.script.named, shares)), answers)
+        best = self.greatest(self._scores, answers)
         # A sum that overflows can be NaN, which wins in treedsl and DuckDB but is NULL in SQLite.
         undefined = (self.form("{} IS NULL", score, stack=1) for score in self._scores)
         return self.script.case(list(zip(undefined, answers, strict=True)), best)
