@@ -16,6 +16,7 @@ from treedsl.kernels.workers import Workers
 _QUANTUM = 50_000_000  # Cells between looks at the budget and at Ctrl-C.
 _A_CALL = 10_000  # The Python around a kernel, in the cells that could be read meanwhile.
 _WORTH_THREADS = 100_000
+_LEAST_PASSES = 8  # Over the table. A column can do nothing with a smaller share of the budget.
 
 
 class Fork(NamedTuple):
@@ -54,8 +55,7 @@ class Setting:
     keys: Codes  # [column, row]
     rules: Rules
     n_classes: int
-    report: Callable[[int], None]  # Hears of work as it is done.
-    abandoned: threading.Event = attrs.Factory(threading.Event)
+    report: Callable[[int], None]  # Hears of work as it is done, and raises to end the search.
 
 
 class Searcher:
@@ -77,7 +77,7 @@ class Searcher:
         self.setting.report(cells + _A_CALL)
 
     def _must_stop(self) -> bool:
-        self.gave_up |= self.spent >= self.budget or self.setting.abandoned.is_set()
+        self.gave_up |= self.spent >= self.budget
         return self.gave_up
 
     def solve(self, order: Codes, depth: int, ceiling: int, floor: int) -> Found:
@@ -94,6 +94,8 @@ class Searcher:
         found = Found(ceiling, min(ceiling, simpler.bound))
         found.offer(simpler.cost, simpler.shape)
         for column in self.turns[1:].tolist():
+            if _too_dear(self.rules, depth, found.cost) or self._must_stop():
+                break
             self.deep(order, column, depth, simpler.bound, floor, found)
         return found
 
@@ -175,6 +177,11 @@ class Searcher:
             found.offer(low.cost + high.cost, Fork(column, key, low.shape, high.shape))
 
 
+def _too_dear(rules: Rules, depth: int, cost: int) -> bool:
+    """Whether the leaves alone of a tree that reaches this depth would cost as much."""
+    return (depth + 1) * rules.leaf_cost >= cost
+
+
 class Outcome(NamedTuple):
     found: Found
     proven: bool
@@ -208,20 +215,24 @@ def best_tree(
             )
         return found, searcher.spent, searcher.gave_up
 
-    proven = True
+    is_perfect = start.cost <= floor
+    if is_perfect:  # It remains only to look briefly for a shallower tree that is as good.
+        budget = min(budget, _QUANTUM)
+    proven, least = True, _LEAST_PASSES * order.size + _A_CALL
     for level in range(2, depth + 1):
+        if proven and _too_dear(setting.rules, level, simpler.cost):
+            break
         best = attrs.evolve(simpler)
         if level == depth:
             best.offer(start.cost, start.shape)
-        waiting, allowed = likely.tolist(), 0
+        waiting = dict.fromkeys(likely.tolist(), 0)  # With the share that proved too small.
         # A column that does not finish within its share starts again, if it can then have more.
-        while (
-            waiting
-            and best.cost > floor
-            and (share := (budget - spent) // len(waiting)) > 2 * allowed
-        ):
-            allowed, unfinished = share, []
-            for wave in _waves(waiting):
+        while best.cost > floor and (count := min(len(waiting), (budget - spent) // least)) > 0:
+            share = (budget - spent) // count
+            due = [column for column, had in waiting.items() if share > 2 * had][:count]
+            if not due:
+                break
+            for wave in _waves(due):
                 jobs = [(column, level, best.cost, share) for column in wave]
                 heavy = order.size * level**4 > _WORTH_THREADS
                 for column, (found, cells, gave_up) in zip(
@@ -229,15 +240,16 @@ def best_tree(
                 ):
                     best.bound, spent = min(best.bound, found.bound), spent + cells
                     best.offer(found.cost, found.shape)
-                    unfinished += [column] * gave_up
-            waiting = unfinished
+                    del waiting[column]
+                    if gave_up:
+                        waiting[column] = share
         simpler, proven = best, not waiting or best.cost <= floor
         if not proven:  # A bound from an unfinished search proves nothing.
             simpler.bound = floor
         if best.shape:
             likely = np.append(best.shape.column, likely[likely != best.shape.column])
     simpler.offer(start.cost, start.shape)
-    return Outcome(simpler, proven, spent)
+    return Outcome(simpler, proven or is_perfect, spent)
 
 
 def _waves(columns: list[int]) -> list[list[int]]:

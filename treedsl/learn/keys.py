@@ -18,6 +18,7 @@ from treedsl.strategies.frontier import Splits, Task
 from treedsl.strategies.thresholds import BestCuts
 
 _MOST_CELLS = 200_000_000
+_CELLS_AT_ONCE = 1_000_000  # Sorting more would keep Ctrl-C waiting.
 
 
 class Source(NamedTuple):
@@ -67,13 +68,16 @@ class Keys:
 
     def order(self) -> Codes:
         """As `kernels.optimal` takes it."""
-        narrow = self.keys.astype(np.min_scalar_type(self.keys.max()))
-        order = narrow.argsort(axis=1, kind="stable")
-        ordered = np.take_along_axis(narrow, order, axis=1)
-        entries = order.astype(np.uint32) << 1
-        entries[:, 0] |= 1
-        entries[:, 1:] |= ordered[:, 1:] != ordered[:, :-1]
-        return np.asarray(entries, np.uint32)
+        entries, step = np.empty_like(self.keys), 1 + _CELLS_AT_ONCE // len(self.rows)
+        for first in range(0, len(entries), step):
+            keys, own = self.keys[first : first + step], entries[first : first + step]
+            narrow = keys.astype(np.min_scalar_type(keys.max()))
+            order = narrow.argsort(axis=1, kind="stable")
+            ordered = np.take_along_axis(narrow, order, axis=1)
+            own[:] = order << 1
+            own[:, 0] |= 1
+            own[:, 1:] |= ordered[:, 1:] != ordered[:, :-1]
+        return entries
 
     def splits(self, spans: Ints, cuts: list[tuple[int, int]]) -> Splits:
         """The test that parts each span as a cut of a column of keys does."""

@@ -1,6 +1,10 @@
 """The builder of provably optimal trees."""
 
+import inspect
+import threading
+import traceback
 import warnings
+from concurrent.futures import CancelledError
 from typing import Any
 
 import attrs
@@ -52,9 +56,9 @@ class Optimal(Builder):
             for part in getattr(given, "parts", [given] if given else []):
                 if not isinstance(part, _HONOURED.get(name, ())):
                     raise TreeDSLError(
-                        f"optimal cannot honour {part!r}. It finds the tree with the fewest wrong "
+                        f"optimal cannot honour {part!r}. It only classifies, with the fewest wrong "
                         "labels, and takes only min_leaf_rows, max_depth, leaves, prune, "
-                        "class_weights and sample. For anything else, use td.lookahead."
+                        "refine, class_weights and sample. For anything else, use td.lookahead."
                     )
         if learner.sampling and learner.sampling.each_node:
             raise TreeDSLError(
@@ -75,7 +79,7 @@ class Optimal(Builder):
                 f"{self!r} has spent its budget, so this is the best tree that it found, and is "
                 "not proven optimal. Raise budget=, or lower max_depth."
             )
-            warnings.warn(Unproven(message), stacklevel=2)
+            warnings.warn(Unproven(message), stacklevel=_callers_level())
 
     def _search(self, task: Task, keys: Keys, depth: int) -> Outcome:
         weights = task.weights[keys.rows]
@@ -84,20 +88,23 @@ class Optimal(Builder):
         )
         leaf_cost = int(self.leaf_cost * int(units.sum()))
         rules = Rules(task.tally.truth[keys.rows], units, leaf_cost, task.constraint.min_rows)
-        start, done = _greedy(task, keys, rules, depth), [0]
-        with progress_of(task.problem, "cell", self.budget) as progress:
+        start, workers = _greedy(task, keys, rules, depth), task.problem.workers
+        done, lock, ended = 0, threading.Lock(), threading.Event()
+        with progress_of(task.problem, "%", 100) as progress:
 
             def report(cells: int) -> None:
-                done[0] += cells
-                progress.reach(min(done[0], self.budget))
+                nonlocal done
+                if ended.is_set() or (workers.abandoned and workers.abandoned.is_set()):
+                    raise CancelledError
+                with lock:
+                    done += cells
+                    progress.reach(min(100 * done // self.budget, 100))
 
             setting = Setting(keys.keys, rules, task.tally.target.width, report)
             try:
-                return best_tree(
-                    setting, keys.order(), depth, start, self.budget, task.problem.workers
-                )
+                return best_tree(setting, keys.order(), depth, start, self.budget, workers)
             finally:
-                setting.abandoned.set()
+                ended.set()
 
 
 def optimal(max_depth: int, *, leaf_cost: float = 0.0, budget: int = _BUDGET) -> Learner:
@@ -108,6 +115,14 @@ def optimal(max_depth: int, *, leaf_cost: float = 0.0, budget: int = _BUDGET) ->
     is too few, it gives the best tree so far, and warns with `td.Unproven`.
     """
     return Learner(builder=Optimal(max_depth, leaf_cost=leaf_cost, budget=budget))
+
+
+def _callers_level() -> int:
+    """The `stacklevel` of the user's line, since Python shows a warning once for each line."""
+    frames = traceback.walk_stack(inspect.currentframe())
+    packages = [frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames]
+    ours = [level for level, package in enumerate(packages) if package == "treedsl"]
+    return ours[-1] + 1
 
 
 def _greedy(task: Task, keys: Keys, rules: Rules, depth: int) -> Found:
