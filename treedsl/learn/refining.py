@@ -60,25 +60,25 @@ class _Refiner:
         self.unit = (
             1.0 if self.classifies else float(np.ptp(truth[self.task.rows], axis=0).max() or 1)
         )
-        self.evaluator, self.losses = self._fitted(sapling)
+        self.evaluator, self.losses, self.row_losses = self._fitted(sapling)
 
     def sweep(self) -> bool:
         """Try each level once, from the bottom up. Say whether anything improved."""
         before = self.losses[0]
-        for depth in reversed(range(int(self.sapling.depths().max()))):
+        for depth, level in reversed(list(enumerate(self.sapling.levels()))):
             for frees_leaves in (True, False):
-                nodes = self._open_to_change(depth, frees_leaves)
+                nodes = self._open_to_change(level, frees_leaves)
                 if len(nodes) and (
                     proposal := (self._stumps if frees_leaves else self._rerouted)(nodes, depth)
                 ):
                     self._adopt(*proposal)
         return bool(self.losses[0] < before)
 
-    def _open_to_change(self, depth: int, frees_leaves: bool) -> Ints:
+    def _open_to_change(self, level: slice, frees_leaves: bool) -> Ints:
         sapling = self.sapling
-        nodes: Ints = (
-            (sapling.depths() == depth) & (sapling.branches == 2) & (self.losses > 0)
-        ).nonzero()[0]
+        nodes = level.start + np.flatnonzero(
+            (sapling.branches[level] == 2) & (self.losses[level] > 0)
+        )
         first = sapling.first[nodes]
         is_last = (sapling.branches[first] == 0) & (sapling.branches[first + 1] == 0)
         has_models = bool(self.evaluator.leaves.models)
@@ -94,8 +94,8 @@ class _Refiner:
         )
         return np.asarray((errors ** (1 + task.scorer.additive)).sum(axis=1) * task.weights[rows])
 
-    def _fitted(self, sapling: Sapling) -> tuple[Evaluator, Floats]:
-        """Its leaves, and each subtree's loss, which is infinite if a branch is too small."""
+    def _fitted(self, sapling: Sapling) -> tuple[Evaluator, Floats, Floats]:
+        """Its leaves; each subtree's loss, infinite if a branch is too small; and each row's."""
         task, leaves, sizes = self.task, sapling.leaves(), np.diff(sapling.spans)[:, 0]
         # A leaf model must meet no empty node, so those borrow a row.
         filled = attrs.evolve(sapling, spans=np.where(sizes[:, None] > 0, sapling.spans, [0, 1]))
@@ -104,16 +104,15 @@ class _Refiner:
         )
         owners = np.arange(len(leaves)).repeat(sizes[leaves])
         rows = task.rows[places_in(sapling.spans[leaves])].astype(np.int64)
-        own = np.zeros((len(sapling), 2))
-        for part, amounts in enumerate(
-            (self._row_losses(evaluator, owners, rows), task.weights[rows])
-        ):
-            own[leaves, part] = np.bincount(owners, amounts, len(leaves))
+        own, row_losses = np.zeros((len(sapling), 2)), np.zeros(task.table.n_rows)
+        row_losses[rows] = self._row_losses(evaluator, owners, rows)
+        for part, amounts in enumerate((row_losses, task.weights)):
+            own[leaves, part] = np.bincount(owners, amounts[rows], len(leaves))
         losses, weights = sapling.summed(own).T
         faults = np.bincount(
             sapling.parents[1:], self._too_small(filled, sizes, weights)[1:], len(sapling)
         )
-        return evaluator, np.where(sapling.summed(faults) > 0, np.inf, losses)
+        return evaluator, np.where(sapling.summed(faults) > 0, np.inf, losses), row_losses
 
     def _too_small(self, sapling: Sapling, sizes: Ints, weights: Floats) -> Flags:
         task, least, parents = self.task, np.zeros((3, len(sapling))), sapling.parents
@@ -164,12 +163,11 @@ class _Refiner:
             plan_route(programs, sapling.branches, table.schema),
             np.full(table.n_rows, len(sapling) - 1),
         )
-        losses = []
-        for branch in (0, 1):
-            starts[rows] = sapling.first[nodes][owners] + branch
-            leaves = follow(programs, route, table, self.problem.workers, starts)[rows]
-            losses.append(self._row_losses(self.evaluator, leaves, rows))
-        saved = losses[0] - losses[1]
+        taken = self._branches_taken(nodes)
+        starts[rows] = sapling.first[nodes][owners] + 1 - taken
+        leaves = follow(programs, route, table, self.problem.workers, starts)[rows]
+        extra = self._row_losses(self.evaluator, leaves, rows) - self.row_losses[rows]
+        saved = np.where(taken, extra, -extra)  # By taking the second branch.
         cares = abs(saved) > np.finfo(float).tiny
         if not cares.any():
             return None
@@ -190,18 +188,31 @@ class _Refiner:
         first = opened.splits.branches.cumsum() - opened.splits.branches
         return nodes[having[opened.which]], opened.splits, votes[first] > votes[first + 1]
 
+    def _branches_taken(self, nodes: Ints) -> Ints:
+        """By each row of these two-way nodes."""
+        spans = self.sapling.spans[self.sapling.first[nodes, None] + np.arange(2)]
+        return np.tile([0, 1], len(nodes)).repeat(np.diff(spans).ravel())
+
+    def _moves_rows(self, nodes: Ints, splits: Splits, swapped: Flags) -> Flags:
+        spans = self.sapling.spans[nodes]
+        sizes = np.diff(spans)[:, 0]
+        taken = self.task.route(spans, splits)[places_in(spans)] ^ swapped.repeat(sizes)
+        return np.logical_or.reduceat(taken != self._branches_taken(nodes), sizes.cumsum() - sizes)
+
     def _adopt(self, nodes: Ints, splits: Splits, swapped: Flags) -> None:
         """Take those of the splits that lower the loss. On one level, they do not interact."""
-        old, rows, taken = self.sapling, self.task.rows.copy(), splits.branches == 2
+        old, rows = self.sapling, self.task.rows.copy()
+        taken = (splits.branches == 2) & self._moves_rows(nodes, splits, swapped)
         while taken.any():
             self.task.rows[:] = rows
             new = _with_splits(old, nodes[taken], splits, taken, swapped[taken])
             new = new.dealt(self.task, self.task.rows)
-            evaluator, losses = self._fitted(new)
+            evaluator, losses, row_losses = self._fitted(new)
             lower = losses[nodes[taken]] < self.losses[nodes[taken]] * (1 - TIE)
             if lower.all():
                 if losses[0] < self.losses[0] * (1 - TIE):
-                    self.sapling, self.evaluator, self.losses = new, evaluator, losses
+                    self.sapling, self.evaluator = new, evaluator
+                    self.losses, self.row_losses = losses, row_losses
                     return
                 break
             taken[taken] = lower
