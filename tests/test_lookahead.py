@@ -2,11 +2,11 @@
 
 import itertools
 
+import naive
 import numpy as np
 import pandas as pd
 import pytest
 
-import naive
 import treedsl as td
 
 PLAIN = td.thresholds() | td.subsets()

@@ -5,13 +5,13 @@ import pickle
 import warnings
 from pathlib import Path
 
+import naive
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import naive
 import treedsl as td
 
 DATA = Path(__file__).parent / "data"

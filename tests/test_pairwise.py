@@ -20,6 +20,7 @@ FINDERS = [
     td.random_columns(PLAIN, 2),
     td.only_columns(PLAIN, ["a", "c"]),
     td.until(td.max_depth(1), td.only_columns(PLAIN, ["b"]), PLAIN),
+    td.lookahead(PLAIN, 2, depth=1),
 ]
 CLASSIFY = [td.gini(), td.entropy(), td.gain_ratio(), td.chi_squared(), td.gradients(td.logistic())]
 REGRESS = [
@@ -59,6 +60,8 @@ OTHERS = [
     td.require(td.two_branches_of(2) & td.gain_above(0) & td.monotone(increasing=["a"])),
     td.stop(td.max_leaves(9) | td.max_nodes(9) | td.fewer_rows_than(3) & td.impurity_below(0.1)),
     td.class_weights({"a": 2}),
+    td.split(by=td.misclassification()),
+    td.optimal(2, leaf_cost=0.01, budget=1000) >> td.refine(),
     td.leaves(td.linear(ridge=0.5, columns=["a"])),
     td.tune([td.cart(), td.id3()], one_se=True),
     td.trepan(max_leaves=4) >> td.stop(td.max_queries(9)),

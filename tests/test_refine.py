@@ -2,13 +2,13 @@
 
 import itertools
 
+import naive
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import naive
 import treedsl as td
 
 PLAIN = td.thresholds() | td.subsets()

@@ -56,8 +56,8 @@ class Optimal(Builder):
             for part in getattr(given, "parts", [given] if given else []):
                 if not isinstance(part, _HONOURED.get(name, ())):
                     raise TreeDSLError(
-                        f"optimal cannot honour {part!r}. It only classifies, with the fewest wrong "
-                        "labels, and takes only min_leaf_rows, max_depth, leaves, prune, "
+                        f"optimal cannot honour {part!r}. It only classifies, with the fewest "
+                        "wrong labels, and takes only min_leaf_rows, max_depth, leaves, prune, "
                         "refine, class_weights and sample. For anything else, use td.lookahead."
                     )
         if learner.sampling and learner.sampling.each_node:
