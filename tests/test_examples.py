@@ -25,9 +25,14 @@ def run(capsys, monkeypatch, tmp_path):
     return output_of
 
 
-@pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*.py")), ids=lambda script: script.name)
-def test_a_script_runs_and_says_something(run, script):
-    assert run(script).strip()
+def test_the_explanations_beat_a_constant(run):
+    lines = run(EXAMPLES / "explain.py").splitlines()[-5:]
+    constant, *trees = (float(line.split()[-1].rstrip("%")) for line in lines)
+    assert min(trees) > constant
+
+
+def test_no_script_is_left_out():
+    assert {path.stem for path in EXAMPLES.glob("*.py")} == {"quickstart", "explain", "study"}
 
 
 def test_the_quickstart_prints_a_good_tree_that_loads(run):
@@ -35,3 +40,8 @@ def test_the_quickstart_prints_a_good_tree_that_loads(run):
     assert td.loads("\n".join(text)).classes == ("Adelie", "Chinstrap", "Gentoo")
     assert float(re.fullmatch(r"Accuracy on 86 held-out penguins: (.*)", accuracy)[1]) > 0.9
     assert read_back.endswith("the same tree: True")
+
+
+def test_the_study_repeats_its_run_from_text(run):
+    printed = run(EXAMPLES / "study.py")
+    assert printed.endswith("The data is the same.\nThe model is the same.\n")

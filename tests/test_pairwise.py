@@ -64,6 +64,8 @@ OTHERS = [
     td.optimal(2, leaf_cost=0.01, budget=1000) >> td.refine(),
     td.leaves(td.linear(ridge=0.5, columns=["a"])),
     td.tune([td.cart(), td.id3()], one_se=True),
+    td.boost(td.bag(td.cart(by=td.newton(ridge=1))), td.squared_error(), patience=2),
+    td.adaboost(td.gradient_boosting(5, loss=td.log_loss())),
     td.trepan(max_leaves=4) >> td.stop(td.max_queries(9)),
     *(td.sample(generator) for generator in (td.smearing(), td.neighbours())),
     *(recipe() for recipe in (td.cart, td.id3, td.c45, td.rpart, td.ctree, td.m5)),

@@ -14,6 +14,7 @@ import explaining
 import exports
 import ingredients
 import processes
+import shapes
 import small_trees
 import text
 import views
@@ -22,6 +23,7 @@ SECTIONS = {
     "fit": core.fitting,
     "predict": core.predicting,
     "interfaces": core.interfaces,
+    "shapes": shapes.shapes,
     "impurity": core.own_impurity,
     "memory": processes.memory,
     "start": processes.start_up,

@@ -83,7 +83,10 @@ def predicting():
             learner, estimator = pair(
                 name, "variance" if name in tables.REGRESSION else "gini", size
             )
-            jobs = partial(td.predict, td.fit(learner, X, y)), estimator.fit(X, y).predict
+            jobs = (
+                partial(td.predict, td.fit(learner, X, y), threads=1),
+                estimator.fit(X, y).predict,
+            )
             many, one = (medians(*(partial(job, rows) for job in jobs)) for rows in (X, X[:1]))
             row(name, size, ms(many[0]), ratio(*many[::-1]), ms(one[0] * 1e3), ratio(*one[::-1]))
 
@@ -111,7 +114,9 @@ def interfaces():
 def _both_ways(name, kind, criterion, X, y):
     learner, estimator = pair(name, criterion, "depth 6")
     fit = medians(partial(td.fit, learner, X, y, threads=1), partial(estimator.fit, X, y))
-    predict = medians(partial(td.predict, td.fit(learner, X, y), X), partial(estimator.predict, X))
+    predict = medians(
+        partial(td.predict, td.fit(learner, X, y), X, threads=1), partial(estimator.predict, X)
+    )
     row(name, kind, ms(fit[0]), ratio(*fit[::-1]), ms(predict[0]), ratio(*predict[::-1]))
 
 
