@@ -60,11 +60,16 @@ def _as_path(path: Any, usage: str) -> Path:
 
 def dump(value: Any, path: str | os.PathLike[str]) -> None:
     """Write `dumps(value)` as UTF-8. An existing file is replaced whole, or not at all."""
-    target = _as_path(path, "td.dump(tree, 'tree.sexp')").resolve()
+    target = _as_path(path, "td.dump(tree, 'tree.sexp')")
     data = dumps(value).encode()
     documents.check_size(len(data), "the text")
-    if target.exists() and not target.is_file():  # A pipe or a device must not be replaced.
-        target.write_bytes(data)
+    replace_file(target, data)
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    target = path.resolve()
+    if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
+        path.write_bytes(data)
         return
     draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
