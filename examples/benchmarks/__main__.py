@@ -7,6 +7,7 @@ import importlib.metadata
 import platform
 import sys
 
+import command_line
 import core
 import ensembles
 import estimators
@@ -27,6 +28,7 @@ SECTIONS = {
     "impurity": core.own_impurity,
     "memory": processes.memory,
     "start": processes.start_up,
+    "command-line": command_line.fitting,
     "text": text.reading_and_printing,
     "views": views.reading,
     "pruning": ingredients.pruning,

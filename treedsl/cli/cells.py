@@ -17,7 +17,7 @@ _CLOCK = r"([01]?\d|2[0-3]):\d\d(:\d\d(\.\d+)?)?"
 _DECLARED = {
     Kind.NUMBER: "TINYINT SMALLINT INTEGER BIGINT HUGEINT FLOAT DOUBLE DECIMAL",
     Kind.BOOLEAN: "BOOLEAN",
-    Kind.TIME: "DATE TIMESTAMP",
+    Kind.TIME: "DATE TIMESTAMP TIMESTAMPTZ",
     Kind.CLOCK: "TIME",
     Kind.DURATION: "INTERVAL",
     Kind.CATEGORY: "VARCHAR UUID",
@@ -57,7 +57,11 @@ def _parsed(column: Column, kind: Kind, decimal: str) -> str:
     """SQL for a cell as a number, or as microseconds. It is NULL if the cell is no such value."""
     text, bare = column.text, trimmed(column.text)
     if declared_kind(column) is kind:
-        return f"{column.sql}::DOUBLE" if kind in (Kind.NUMBER, Kind.BOOLEAN) else _ticks(column.sql)
+        if column.type == "TIMESTAMPTZ_NS":  # epoch_us takes every other type of time.
+            return _ticks(f"{column.sql}::TIMESTAMPTZ")
+        return (
+            f"{column.sql}::DOUBLE" if kind in (Kind.NUMBER, Kind.BOOLEAN) else _ticks(column.sql)
+        )
     match kind:
         case Kind.NUMBER:
             # Swapping the marks makes a thousands point fail, as a thousands comma does.
@@ -119,14 +123,13 @@ class Text:
     """A column as its distinct cells. The last of them is None, for an empty one."""
 
     levels: list[str | None]
-    codes: NDArray[Any]
+    codes: NDArray[np.int64]
 
     @classmethod
     def of(cls, sheet: Sheet, column: Column) -> "Text":
         text = column.text
-        sheet.database.execute(
-            f"CREATE OR REPLACE TYPE level AS ENUM (SELECT DISTINCT coalesce({text}, '') FROM cells)"
-        )
+        distinct = f"SELECT DISTINCT coalesce({text}, '') FROM cells"
+        sheet.database.execute(f"CREATE OR REPLACE TYPE level AS ENUM ({distinct})")
         (levels,) = sheet.one("SELECT enum_range(NULL::level)")
         codes = sheet.array(f"coalesce(enum_code({text}::level)::BIGINT, {len(levels)})")
         return cls([*levels, None], codes)
@@ -135,4 +138,4 @@ class Text:
         return Text([(level or "").strip(SPACES) or None for level in self.levels], self.codes)
 
     def values(self) -> NDArray[Any]:
-        return np.array(self.levels, object)[self.codes]
+        return np.array(self.levels, object).take(self.codes)

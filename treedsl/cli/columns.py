@@ -1,5 +1,6 @@
 """Decides what each column holds, and refuses those that would be misread."""
 
+import unicodedata
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -15,7 +16,9 @@ from treedsl.data.values import CODED, Kind, common_kind
 from treedsl.errors import TreeDSLError, brief
 
 # What people take for a number or a date, with its separators, signs and units.
-_AMOUNT = r"[-+\x{2212}(<>~'=\x22 ]*(\p{Sc}|[A-Z]{3} )?[- ]?[.,]?\d[\d.,'\x{2019}\pZ]*([eE][-+]?\d+)?"
+_AMOUNT = (
+    r"[-+\x{2212}(<>~'=\x22 ]*(\p{Sc}|[A-Z]{3} )?[- ]?[.,]?\d[\d.,'\x{2019}\pZ]*([eE][-+]?\d+)?"
+)
 _UNIT = r"\pZ?([\pL\p{Sc}%°][\pL/²³.]{0,7})?[-)*\x22]?"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\pL*\.?"
 _DAY = rf"\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?\.?[- ]{_MONTH}[- ]\d+"
@@ -34,17 +37,17 @@ def infer(sheet: Sheet, name: str, as_text: Collection[str]) -> NDArray[Any]:
     if name in as_text:
         return Text.of(sheet, column).stripped().values()
     declared = declared_kind(column)
-    if declared is not Kind.CATEGORY:
-        for kind in [declared] if declared else [Kind.NUMBER, Kind.TIME, Kind.CLOCK]:
-            values = Reading(sheet, column, kind).values()
-            if values is None:
-                continue
-            if kind is Kind.NUMBER and (code := _code(sheet, column, values)):
-                note(f"Column {name!r} is read as text, since it holds codes such as {code}.")
-                break
-            return values
-        else:
-            _refuse_lookalikes(sheet, column)
+    kinds = [declared] if declared else [Kind.NUMBER, Kind.TIME, Kind.CLOCK]
+    for kind in () if declared is Kind.CATEGORY else kinds:
+        values = Reading(sheet, column, kind).values()
+        if values is None:
+            continue
+        if kind is Kind.NUMBER and (code := _code(sheet, column, values)):
+            note(f"Column {name!r} is read as text, since it holds codes such as {code}.")
+            break
+        return values
+    else:
+        _refuse_lookalikes(sheet, column)
     text = Text.of(sheet, column).stripped()
     _check_levels(name, text)
     return text.values()
@@ -64,18 +67,23 @@ def _code(sheet: Sheet, column: Column, numbers: NDArray[Any]) -> str | None:
 
 
 def _refuse_lookalikes(sheet: Sheet, column: Column) -> None:
-    counts = (f"sum(n) FILTER ({matches('cell', looks)})" for looks in _LOOKS.values())
-    total, ordinals, *alike = sheet.one(
-        f"""SELECT sum(n), sum(n) FILTER ({matches("cell", _ORDINAL)}), {", ".join(counts)}
-        FROM (SELECT {column.text} AS cell, count(*) AS n FROM cells GROUP BY cell)
-        WHERE NOT {is_gap("cell")}"""
-    )
-    for kind, count in zip(_LOOKS, alike, strict=True):
-        if (count or 0) - (ordinals or 0) > total / 2:
+    """Distinct values are counted too, since one word such as "unknown" may fill most rows."""
+    cases = " ".join(f"WHEN {matches('cell', looks)} THEN '{k}'" for k, looks in _LOOKS.items())
+    # Mentioning the count keeps DuckDB from testing for gaps in each cell, before grouping.
+    counts = sheet.database.execute(
+        f"""SELECT CASE WHEN {matches("cell", _ORDINAL)} THEN NULL {cases} END AS kind,
+            sum(n) / sum(sum(n)) OVER (), count(*) / sum(count(*)) OVER ()
+        FROM (SELECT {column.text} AS cell, count(*) AS n FROM cells GROUP BY cell
+            HAVING CASE WHEN count(*) > 0 THEN NOT {is_gap("cell")} END)
+        GROUP BY kind ORDER BY kind"""
+    ).fetchall()
+    for word, share_of_rows, share_of_values in counts:
+        if word and (share_of_rows > 0.5 or share_of_values > 0.75):
+            reading = Reading(sheet, column, Kind(word))
+            fault = _misfit(reading) if reading.misfit() else "the file declares it to be text."
             raise TreeDSLError(
-                f"column {column.name!r} is mostly {'numbers' if kind is Kind.NUMBER else 'times'}"
-                f", but {_misfit(Reading(sheet, column, kind))} "
-                f"If the column is text, say so with {option('--text', column.name)}."
+                f"column {column.name!r} is mostly {'numbers' if word == 'number' else 'times'}, "
+                f"but {fault} If it is text, say so with {option('--text', column.name)}."
             )
 
 
@@ -84,10 +92,14 @@ def _misfit(reading: Reading) -> str:
     if reading.kind is Kind.NUMBER:
         mark, other = ("comma", ",") if reading.sheet.dialect.decimal == "." else ("point", ".")
         fix = (
-            f"For a decimal {mark}, give --decimal {other} and otherwise remove any unit or "
-            "thousands separator, or leave the cell empty."
+            "Remove any word, unit or thousands separator, or leave the cell empty. "
+            f"For a decimal {mark}, give --decimal '{other}'."
         )
     return f"{reading.misfit()} is not {SPELLINGS[reading.kind]}. {fix}"
+
+
+def _folded(level: str) -> str:
+    return unicodedata.normalize("NFC", level).casefold()
 
 
 def _check_levels(name: str, text: Text) -> None:
@@ -102,7 +114,7 @@ def _check_levels(name: str, text: Text) -> None:
         return
     seen: dict[str, str] = {}
     for level in levels:
-        if (twin := seen.setdefault(level.casefold(), level)) != level:
+        if (twin := seen.setdefault(_folded(level), level)) != level:
             raise TreeDSLError(
                 f"column {name!r} holds both {brief(twin)} and {brief(level)}. Spell them alike; "
                 f"or, if they do differ, say so with {option('--text', name)}."
@@ -128,11 +140,11 @@ def conform(sheet: Sheet, feature: Feature, as_text: Collection[str]) -> NDArray
 def _matched(text: Text, name: str, known: Sequence[Any], exact: bool) -> Text:
     """Surrounding spaces are forgiven. A difference of case may mean something, so it is not."""
     same = {level.strip(SPACES): level for level in known} | {level: level for level in known}
-    similar = {level.casefold(): level for level in same}
+    similar = {_folded(level): level for level in same}
     levels = []
     for written, bare in zip(text.levels, text.stripped().levels, strict=True):
         level = same.get(written) or same.get(bare)
-        if bare and not level and not exact and (near := similar.get(bare.casefold())):
+        if bare and not level and not exact and (near := similar.get(_folded(bare))):
             raise TreeDSLError(
                 f"column {name!r} holds {brief(bare)}, and the model knows {brief(near)}. Spell "
                 f"them alike; or, if they do differ, say so with {option('--text', name)}."

@@ -72,6 +72,13 @@ def _model(path: Path) -> Model:
     return model
 
 
+def _size(model: Model) -> str:
+    if isinstance(model, td.Ensemble):
+        return f"an ensemble of {len(model.trees):,} trees"
+    assert isinstance(model, td.Tree)
+    return f"a tree of depth {model.depth} with {model.n_leaves:,} leaves"
+
+
 @app.command()
 def fit(
     data: Data,
@@ -102,7 +109,9 @@ def fit(
     """Learn a model that predicts one column from the others."""
     check_output(output, data, learner)
     if output and output.suffix.lower() in PICTURES:
-        raise TreeDSLError(f"fit writes text. For a picture, then run: treedsl show ... -o {output}")
+        raise TreeDSLError(
+            f"fit writes text. For a picture, then run: treedsl show ... -o {output}"
+        )
     given = None if learner is None else read_learner(learner)
     dialect = Dialect(delimiter, decimal, encoding, skip)
     with open_sheet(data, dialect) as sheet:
@@ -113,12 +122,7 @@ def fit(
     )
     emit(td.dumps(result), output)
     model = result.model if isinstance(result, td.Run) else result
-    size = (
-        f"a tree of depth {model.depth} with {model.n_leaves:,} leaves"
-        if isinstance(model, td.Tree)
-        else f"an ensemble of {len(model.trees):,} trees"
-    )
-    note(f"Fitted {size} to {len(rows.y):,} rows and {len(rows.X):,} columns.")
+    note(f"Fitted {_size(model)} to {len(rows.y):,} rows and {len(rows.X):,} columns.")
     if given is None:
         report_cross_validation(chosen, rows, seed)
     if record and output:

@@ -89,7 +89,7 @@ def view(model: Model, form: View, max_depth: int | None, dialect: str | None) -
         case View.TEXT:
             return td.dumps(model)
         case View.RULES:
-            return "\n".join(map(str, td.rules(_one_tree(model, "--as rules"))))
+            return str(td.rules(_one_tree(model, "--as rules")))
         case View.SQL:
             return td.to_sql(model, dialect=dialect)
         case View.PYTHON:

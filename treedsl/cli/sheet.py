@@ -23,10 +23,12 @@ _SETTINGS: dict[str, Any] = {
     "temp_directory": "",
 }
 _PARQUET = (".parquet", ".pq")
-_LAYOUT = (
-    "If there are lines above the header, pass over them with --skip N. "
-    "If the columns are not told apart, give --delimiter"
+_SKIP = "If there are lines above the header, pass over them with --skip N."
+_UNEVEN = (
+    "Every line must have as many cells as the header, even one of spaces alone, and the same "
+    f"line ending; and quotes must be closed. {_SKIP} For an unusual separator, give --delimiter."
 )
+_TOTAL = re.compile(r"\s*(grand )?totals?:?\s*", re.IGNORECASE)
 
 
 @attrs.frozen
@@ -68,7 +70,8 @@ class Sheet:
             if name not in self.columns:
                 raise TreeDSLError(
                     f"{self.path} has no column {name!r} {purpose}.{suggestion(name, self.columns)}"
-                    f" Its columns are {listing(self.columns, 40)}. {_LAYOUT}."
+                    f" Its columns are {listing(self.columns, 40)}. "
+                    f"{_SKIP if len(self.columns) > 1 else _UNEVEN}"
                 )
 
     def one(self, query: str) -> Any:
@@ -126,13 +129,15 @@ def _reader(path: Path, dialect: Dialect) -> str:
 def _load(database: duckdb.DuckDBPyConnection, path: Path, dialect: Dialect) -> Sheet:
     is_parquet = path.suffix.lower() in _PARQUET
     try:
-        database.execute(f"CREATE TABLE cells AS FROM {_reader(path, dialect)}")
+        source = database.sql(f"FROM {_reader(path, dialect)}")
+        # Columns go by number, so that no name in the file becomes SQL.
+        columns = [
+            Column(name, f"c{j}", str(source.types[j]) if is_parquet else None)
+            for j, name in enumerate(source.columns)
+        ]
+        source.project(", ".join(f"#{j + 1} AS c{j}" for j in range(len(columns)))).create("cells")
     except duckdb.Error as error:
         raise TreeDSLError(f"{path} cannot be read. {_fault(error, is_parquet)}") from None
-    columns = [
-        Column(name, '"' + name.replace('"', '""') + '"', str(type_) if is_parquet else None)
-        for name, type_, *_ in database.execute("FROM cells LIMIT 0").description
-    ]
     sheet = Sheet(path, dialect, database, {}, 1, 0)
     blank = " AND ".join(_is_blank(column) for column in columns)
     if n_empty := sheet.one(f"DELETE FROM cells WHERE {blank}")[0]:
@@ -143,10 +148,11 @@ def _load(database: duckdb.DuckDBPyConnection, path: Path, dialect: Dialect) -> 
         columns = list(_named(sheet, columns, header[1:]))
     if not (n_rows := sheet.one("SELECT count(*) FROM cells")[0]):
         raise TreeDSLError(f"{path} has no rows of data.")
+    _warn_of_totals(sheet, columns)
     try:
         names = distinct_names(column.name for column in columns)
     except TreeDSLError as error:
-        raise TreeDSLError(f"{path}: {error}. {_LAYOUT}.") from None
+        raise TreeDSLError(f"{path}: {error}. {_SKIP}") from None
     return attrs.evolve(sheet, columns=dict(zip(names, columns, strict=True)), n_rows=n_rows)
 
 
@@ -167,6 +173,14 @@ def _named(sheet: Sheet, columns: list[Column], header: Any) -> Iterator[Column]
         note(f"Left out the columns of {sheet.path} that have no name: number {listing(unnamed)}.")
 
 
+def _warn_of_totals(sheet: Sheet, columns: list[Column]) -> None:
+    cells = ", ".join(column.text for column in columns)
+    (last,) = sheet.one("SELECT max(rowid) FROM cells")
+    for cell in sheet.one(f"SELECT {cells} FROM cells WHERE rowid = {last}"):
+        if _TOTAL.fullmatch(cell or ""):
+            note(f"warning: the last row of {sheet.path} says {cell!r}. If it is a sum, delete it.")
+
+
 def _fault(error: duckdb.Error, is_parquet: bool) -> str:
     """DuckDB's account of the cause, with our options in the place of its own."""
     lines = (line.strip() for line in str(error).splitlines() if line.strip())
@@ -179,6 +193,4 @@ def _fault(error: duckdb.Error, is_parquet: bool) -> str:
             "Its text is not in the encoding expected. Give --encoding utf-8, utf-16 or latin-1, "
             "or save it again as UTF-8."
         )
-    if "sniffing" in said:
-        said = "Its lines differ in their number of cells or their endings, or a quote is not closed."
-    return f"{said} {_LAYOUT}, which also finds the line at fault."
+    return _UNEVEN if "sniffing" in said else f"{said} {_UNEVEN}"
