@@ -25,8 +25,9 @@ def read_learner(given: str) -> Learner | Wrapper:
     text = Path(given).read_text("utf-8-sig", "replace") if is_file else given
     if not text.strip():
         raise TreeDSLError(f"--learner is empty. {_EXAMPLES}")
+    end = "\n)" if ";" in text else ")"  # A comment would swallow the bracket.
     try:
-        value = td.loads(text if _DOCUMENT.match(text) else f"(learner {text}\n)")
+        value = td.loads(text if _DOCUMENT.match(text) else f"(learner {text}{end}")
     except td.ParseError as error:
         message = str(error).replace("<text>", given if is_file else "--learner", 1)
         raise TreeDSLError(f"{message}\n{_EXAMPLES}") from None
@@ -43,8 +44,6 @@ def default_learner(y: Any) -> Wrapper:
             f"{len(y)} rows are too few to cross-validate. "
             "Give --learner cart, or to regress, --learner '(cart :by variance)'."
         )
-    if y.dtype.kind in "mM":
-        raise TreeDSLError(f"the target {y.name!r} holds times. It must hold labels or numbers.")
     if y.dtype == object:
         note(f"Classifying, since {y.name!r} holds {read_labels(y, len(y)).target.width:,} labels.")
         return td.tune(td.cart())

@@ -16,7 +16,13 @@ DIFFERENT, MISTAKE = 1, 2
 # The library's advice is in Python. This is the same advice for the shell.
 _ADVICE = {
     "td.cart(by=td.variance())": "--learner '(cart :by variance)'",
-    "td.gini()": "--learner '(cart :by gini)'",
+    "such as td.gini()": "such as gini, as in --learner cart",
+    "td.cart() >> ..., or with td.split(td.thresholds(), by=td.gini())": "--learner 'cart ...'",
+    "td.thresholds() to the finder, as in td.multiway() | td.thresholds()": (
+        "thresholds to the finder, as in (split (or multiway thresholds))"
+    ),
+    "td.multiway(numbers=True) or td.id3(numbers=True)": "(id3 :numbers true)",
+    "drop them from X": "leave them out with --drop",
     "pass the labels as text or a categorical": "name the target with --text too",
     " If it is your own, supply it with using=[...]": "",
     "pass them as weights=": "name their column with --weights",

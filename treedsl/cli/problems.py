@@ -43,6 +43,8 @@ def for_fitting(
     if not names:
         raise TreeDSLError(f"{sheet.path} has no column left to learn {target!r} from.")
     y = _whole_if_possible(infer(sheet, target, text))
+    if y.dtype.kind in "mM":
+        raise TreeDSLError(f"the target {target!r} holds times. It must hold labels or numbers.")
     X = {name: infer(sheet, name, text) for name in names}
     return _labelled(X, {target: y}, _weights(sheet, weights))
 
