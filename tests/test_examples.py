@@ -26,8 +26,8 @@ def run(capsys, monkeypatch, tmp_path):
 
 
 def test_the_explanations_beat_a_constant(run):
-    lines = run(EXAMPLES / "explain.py").splitlines()[-5:]
-    constant, *trees = (float(line.split()[-1].rstrip("%")) for line in lines)
+    lines = run(EXAMPLES / "explain.py").splitlines()[-6:-1]
+    constant, *trees = (float(line.split()[-1]) for line in lines)
     assert min(trees) > constant
 
 

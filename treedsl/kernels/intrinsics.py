@@ -1,6 +1,7 @@
 """The few operations that Numba's Python cannot spell. `jit` compiles each from its emitter."""
 
 import functools
+import itertools
 from typing import Any
 
 from treedsl.kernels.arrays import Codes, Floats
@@ -31,6 +32,16 @@ def add_four(address: int, values: tuple[Any, ...]) -> None:
 def table_at(address: int, rows: int, columns: int) -> Floats:
     """A read-only view of memory, row by row."""
     raise TypeError("table_at exists only in compiled code")
+
+
+def tuple_at(address: int, like: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A tuple with the types of `like`, read from a word for each number in it."""
+    raise TypeError("tuple_at exists only in compiled code")
+
+
+def call_at(address: int, arguments: tuple[int, int, int, int]) -> float:
+    """Call a kernel of four whole numbers."""
+    raise TypeError("call_at exists only in compiled code")
 
 
 def count_above(keys: Codes, count: int, key: int) -> int:
@@ -67,6 +78,13 @@ def compiled() -> dict[Any, Any]:
     def type_table_at(_context: Any, _address: Any, _rows: Any, _columns: Any) -> Any:
         return view.copy(ndim=2)(numba.intp, numba.intp, numba.intp), _emit_view
 
+    def type_tuple_at(_context: Any, _address: Any, like: Any) -> Any:
+        like = numba.types.unliteral(like)
+        return like(numba.intp, like), _emit_tuple_at
+
+    def type_call_at(_context: Any, _address: Any, _arguments: Any) -> Any:
+        return numba.float64(numba.intp, numba.types.UniTuple(numba.intp, 4)), _emit_call_at
+
     def type_count_above(_context: Any, keys: Any, _count: Any, _key: Any) -> Any:
         return numba.uint32(keys, numba.uint64, numba.uint32), _emit_count_above
 
@@ -79,10 +97,48 @@ def compiled() -> dict[Any, Any]:
         local_table: type_local_table,
         add_four: type_add_four,
         table_at: type_table_at,
+        tuple_at: type_tuple_at,
+        call_at: type_call_at,
         count_above: type_count_above,
         prefetch: type_prefetch,
     }
     return {stub: numba.extending.intrinsic(typer) for stub, typer in typers.items()}
+
+
+def _emit_tuple_at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    import numba
+
+    address, offsets = args[0], itertools.count(0, 8)
+
+    def read(kind: Any) -> Any:
+        if isinstance(kind, numba.types.BaseTuple):
+            return context.make_tuple(builder, kind, [read(part) for part in kind])
+        stored = numba.float64 if kind == numba.float64 else numba.int64
+        word, place = (
+            context.get_value_type(stored),
+            builder.add(address, address.type(next(offsets))),
+        )
+        return context.cast(
+            builder,
+            builder.load(builder.inttoptr(place, word.as_pointer()), typ=word),
+            stored,
+            kind,
+        )
+
+    return read(signature.return_type)
+
+
+def _emit_call_at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    from numba.core import cgutils
+
+    convention, kinds = context.call_conv, (signature.return_type, list(signature.args[1]))
+    function = builder.inttoptr(args[0], convention.get_function_type(*kinds).as_pointer())
+    status, result = convention.call_function(
+        builder, function, *kinds, cgutils.unpack_tuple(builder, args[1])
+    )
+    with cgutils.if_unlikely(builder, status.is_error):
+        convention.return_status_propagate(builder, status)
+    return result
 
 
 def _emit_prefetch(context: Any, builder: Any, _signature: Any, args: Any) -> Any:

@@ -39,13 +39,21 @@ class Kernel(Generic[P, R]):
     def __init__(self, function: Callable[P, R], **bindings: Any) -> None:
         self.function = function
         self.bindings = bindings
-        self._compiled: Callable[..., R] | None = None
+        self._compiled: Any = None
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return (self._compiled or self._ready(args))(*args)  # type: ignore[no-any-return]
+
+    def address(self, *args: Any) -> int:
+        """Of its machine code for arguments like these, for `intrinsics.call_at`."""
+        (compiled,) = self._ready(args).overloads.values()
+        return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+
+    def _ready(self, args: tuple[Any, ...]) -> Any:
         if self._compiled is None:
             with _compiling:
                 self._compiled = self._compiled or self._compile(args)
-        return self._compiled(*args)
+        return self._compiled
 
     def _compile(self, args: tuple[Any, ...]) -> Any:
         import numba

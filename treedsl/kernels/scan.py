@@ -195,9 +195,3 @@ def _follows(direction: int, high: Floats, low: Floats, total: Floats) -> bool:
 def losses(sums: Floats, settings: Settings, out: Floats) -> None:
     for node in range(len(sums)):
         out[node] = weigh(sums[node], sums.shape[1], settings)[1]
-
-
-def try_out(sums: Floats, pair: Floats, settings: Settings) -> float:
-    """Use every part of a criterion once, so that any that cannot compile says so."""
-    side, rest, _ = weigh_sides(sums, sums, pair, settings)
-    return side + rest

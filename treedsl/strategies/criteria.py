@@ -81,6 +81,11 @@ class Misclassification(ClassCriterion):
 
     bindings: ClassVar = {"impurity": impurities.misclassification}
 
+    def scorer(self, tally: Tally) -> Scorer:
+        scorer = super().scorer(tally)
+        scorer.inlines = False  # It is for `refine`, whose time goes elsewhere.
+        return scorer
+
 
 @attrs.frozen
 class GainRatio(ClassCriterion):

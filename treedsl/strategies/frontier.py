@@ -21,6 +21,7 @@ from treedsl.strategies.tallies import Tally
 if TYPE_CHECKING:
     from treedsl.strategies.constraints import Constraint
 
+_WORTH_INLINING = 100_000  # Cells; in an ensemble, which scans them many times, a tenth of that.
 _NO_BOUNDS = np.empty((0, 2))
 
 
@@ -63,6 +64,8 @@ class Task:
         plan: Any = None,
     ) -> "Task":
         table = problem.table
+        if problem.ranks.codes.size >= _WORTH_INLINING // (10 if problem.whole else 1):
+            scorer.inline()
         spare, directions = np.empty((2, table.n_rows), np.uint32), np.zeros(len(table.layout), int)
         return cls(
             problem,

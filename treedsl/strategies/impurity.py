@@ -12,7 +12,7 @@ import numpy as np
 
 from treedsl.data.values import plain, typed
 from treedsl.errors import TreeDSLError, brief
-from treedsl.kernels import impurities, scan
+from treedsl.kernels import impurities
 from treedsl.kernels.arrays import Floats, frozen
 from treedsl.strategies.criteria import ClassCriterion, Criterion
 from treedsl.strategies.decorators import FromFunction, strategy_from
@@ -87,7 +87,7 @@ class _Compiled(FromFunction, Criterion):
             with warnings.catch_warnings(action="ignore"):
                 # Compiled code does not check its indexing, so Python gets the first try.
                 function(*inputs, *settings)
-                scorer.compile(scan.try_out)(sums, np.empty((2, len(sums))), settings)
+                scorer.settings  # noqa: B018  This compiles it.
         except (NumbaError, UnsupportedBytecodeError) as error:
             raise TreeDSLError(_why_not_compiled(self, str(error))) from None
         except Exception as error:
@@ -171,7 +171,7 @@ def _why_not_compiled(criterion: _Compiled, report: str) -> str:
     lines = [line.strip() for line in report.splitlines()]
     reason = next((x for x in lines if x and not x.startswith("Failed in")), "")
     where = re.search(r'File "(.*?)", line (\d+)', report)
-    if where and where[1].endswith(("scan.py", "impurities.py")):
+    if where and where[1].endswith(("links.py", "impurities.py")):
         reason, where = "it must return one number", None
     elif "setitem" in reason or (
         "readonly" in report.partition("During")[0] and "Immutable" in report

@@ -19,7 +19,7 @@ from treedsl.strategies.problem import Problem
 from treedsl.strategies.sapling import Sapling
 from treedsl.strategies.scorer import Scorer
 from treedsl.strategies.strategy import column_names, number, part
-from treedsl.strategies.tallies import Tally, Totals
+from treedsl.strategies.tallies import MOMENTS, Tally, Totals
 
 # The penalties that `linear` chooses among, per unit weight.
 _RIDGES = np.array([0, *np.geomspace(1e-6, 1e1, 15), np.inf])
@@ -284,11 +284,7 @@ class _GradientTally(Tally):
         self.shift = int(np.frexp(self.weights.max())[1]) // 2
         self.loss_exponent = plain.loss_exponent + 2 * self.shift
         self.slots, self.amounts = np.empty(0, np.uint32), np.empty((len(self.weights), self.width))
-        self.bindings = {
-            "INDEXED": False,
-            "SHARES": False,
-            "weight_of": impurities.weight_of_moments,
-        }
+        self.bindings = {"WIDTH": 0} | MOMENTS
 
     def _sort_keys(self) -> list[Floats]:
         return self.plain._sort_keys()

@@ -23,7 +23,7 @@ from treedsl.kernels.tally import (
 from treedsl.model.leaves import Leaves
 
 _FEW_CLASSES = 4
-_MOMENTS: dict[str, Any] = {
+MOMENTS: dict[str, Any] = {
     "INDEXED": False,
     "SHARES": False,
     "weight_of": impurities.weight_of_moments,
@@ -48,6 +48,7 @@ class Tally(abc.ABC):
     bindings: dict[str, Any]  # For `kernels.scan`.
     holds_means = True  # Whether `kernels.scan.mean_of` applies to the sums.
     holds_moments = True  # Whether they are class weights, or first and second moments.
+    inlines = True  # See `Scorer`.
     least_weight: Any = 0.0  # Of any branch, as `kernels.scan.weight_of` has it.
     loss_exponent = 0  # A loss times 2 to this power is in the user's units.
 
@@ -150,6 +151,7 @@ class ShareTally(ClassTally):
     """A row's weight is shared among the classes by its probabilities."""
 
     holds_moments = False
+    inlines = False  # Most of an explanation's time is the predictor's.
 
     def __init__(self, labels: Labels, weights: Floats) -> None:
         super().__init__(labels, weights)
@@ -194,7 +196,7 @@ class MomentTally(Tally):
         self.exponent = int(np.frexp(abs(values).max())[1])
         self.values, self.loss_exponent = np.ldexp(values, -self.exponent), 2 * self.exponent
         self.slots, self.amounts = np.empty(0, np.uint32), np.empty((len(weights), self.width))
-        self.bindings = {"WIDTH": 3 if self.width == 3 else 0} | _MOMENTS
+        self.bindings = {"WIDTH": 3 if self.width == 3 else 0} | MOMENTS
 
     def _sort_keys(self) -> list[Floats]:
         return list(self.values.T)
@@ -289,7 +291,7 @@ class SteadyTally(Tally):
         self.table, self.amounts = np.empty((2, len(weights), 3))
         self.exponent = lay_out_moments(weights, self.truth, self.table)
         self.loss_exponent, self.holds_means = 2 * self.exponent, ridge == 0
-        self.slots, self.bindings = np.empty(0, np.uint32), {"WIDTH": 3} | _MOMENTS
+        self.slots, self.bindings = np.empty(0, np.uint32), {"WIDTH": 3} | MOMENTS
 
     def _sort_keys(self) -> list[Floats]:
         return []
