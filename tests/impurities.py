@@ -1,4 +1,4 @@
-"""Users' impurities, shared between tests since each takes seconds to compile."""
+"""Users' impurities that several tests share."""
 
 import math
 

@@ -3,6 +3,8 @@
 import statistics
 import time
 
+PATIENCE = 10  # Seconds, after which no further round is begun.
+
 
 def medians(*jobs, rounds=3, seconds=1.0):
     """The median time of each job. They take turns, so that noise falls on all alike.
@@ -11,7 +13,9 @@ def medians(*jobs, rounds=3, seconds=1.0):
     """
     jobs[0]()
     times = [[] for _ in jobs]
-    while len(times[0]) < rounds or sum(map(sum, times)) < seconds:
+    while (spent := sum(map(sum, times))) < seconds or (
+        len(times[0]) < rounds and spent < PATIENCE
+    ):
         for job, own in zip(jobs, times, strict=True):
             start = time.perf_counter()
             job()
