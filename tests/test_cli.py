@@ -81,7 +81,7 @@ def test_a_learner_is_never_python():
 def test_predict_and_score(tree, penguins):
     X, y = penguins
     succeeds("predict tree.sexp penguins.csv --proba -o out.csv")
-    frame = pd.read_csv("out.csv", float_precision="round_trip")
+    frame = pd.read_csv("out.csv", engine="pyarrow")
     assert list(frame) == ["species", "P(Adelie)", "P(Chinstrap)", "P(Gentoo)"]
     assert frame.pop("species").tolist() == td.predict(tree, X).tolist()
     assert np.array_equal(frame, td.predict_proba(tree, X))

@@ -239,3 +239,9 @@ def test_refit_takes_named_columns_that_the_tree_lacks():
 def test_a_leaf_model_that_does_not_suit_is_refused(learner, message):
     with pytest.raises(td.TreeDSLError, match=message):
         td.fit(learner, {"x": [1, 2]}, [0, 1])
+
+
+def test_a_column_too_small_for_a_coefficient_is_refused():
+    x = np.arange(20.0)
+    with pytest.raises(td.TreeDSLError, match="'x' varies by less than 1e-150"):
+        td.fit(td.m5(), {"x": x * 1e-200}, x)

@@ -24,7 +24,9 @@ matplotlib.use("agg")
 
 MARKUP = ["<script>document.title=1</script>", "&amp;", "\\N", "a\\", "$\\frac$", "</details>"]
 NAMES = [*MARKUP, *AWKWARD[:6]]
-SAVED = [path for path in sorted(FOLDER.glob("*.sexp")) if path.stem not in ("learner", "run")]
+SAVED = [
+    path for path in sorted(FOLDER.glob("*.sexp")) if "\n(tree" in "\n" + path.read_text("utf-8")
+]
 
 
 @pytest.fixture(autouse=True)

@@ -37,6 +37,7 @@ class Design:
         schema, shares = table.schema, weights / weights.sum()
         self.subjects: list[str | In] = []
         self.columns: list[int] = []
+        self._too_small: list[str] = []
         found = []
         for j in places_of(schema.names if names is None else names, schema, "the leaf model"):
             feature, values = schema.features[j], table.columns[j]
@@ -49,7 +50,10 @@ class Design:
                     (In(feature.name, [feature.levels[c]]), (values == c) * 1.0) for c in commonest
                 ]
             for subject, column in inputs:
-                if standard := _standardise(column, shares):
+                standard = _standardise(column, shares)
+                if standard and standard[2] < 1e-150:
+                    self._too_small.append(feature.name)
+                elif standard:
                     self.subjects.append(subject)
                     self.columns.append(j)
                     found.append(standard)
@@ -58,14 +62,13 @@ class Design:
         for i, parts in enumerate(found):
             self.inputs[:, i], self.means[i], self.scales[i] = parts
 
-    def checked(self) -> "Design":
-        """For a model whose coefficients will be written in the units of the columns."""
-        for place in (self.scales < 1e-150).nonzero()[0]:
+    def check(self) -> None:
+        """For a model that has no other way to use a column."""
+        for name in self._too_small:
             raise TreeDSLError(
-                f"the column {self.subjects[place]!r} varies by less than 1e-150, so its "
-                "coefficient could overflow. Scale it up."
+                f"the column {name!r} varies by less than 1e-150, so its coefficient could "
+                "overflow. Scale it up."
             )
-        return self
 
     def formulas(self, coefficients: Floats) -> list[Formula]:
         """In the columns' own units, from [intercept and inputs, part] for standardised ones."""

@@ -79,9 +79,7 @@ class Problem:
 
     def design(self, names: tuple[str, ...] | None) -> Design:
         """The named columns, or all, as inputs to a linear model."""
-        return self.once(
-            (Design, names), lambda whole: Design(whole.table, whole.weights, names).checked()
-        )
+        return self.once((Design, names), lambda whole: Design(whole.table, whole.weights, names))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _arrived, (self.table, self.ranks, self.targets, self.weights, self.seed, self.whole)

@@ -80,7 +80,7 @@ class Linear(Regression):
 
     def check(self, task: Task) -> None:
         self._needs(task, False, "logistic(), or a criterion such as variance()")
-        task.problem.design(self.columns)
+        task.problem.design(self.columns).check()
 
     def solver(self, design: Design, tally: Tally) -> Callable[[Codes], Fit]:
         weights = _unit_weights(tally)
@@ -188,7 +188,7 @@ class Logistic(Regression):
 
     def check(self, task: Task) -> None:
         self._needs(task, True, "linear(), or a criterion such as gini()")
-        task.problem.design(self.columns)
+        task.problem.design(self.columns).check()
 
     def solver(self, design: Design, tally: Tally) -> Callable[[Codes], Fit]:
         weights = _unit_weights(tally)

@@ -32,7 +32,8 @@ class Scorer:
         self.tally, self.scored = tally, "score" in bindings
         self.concave = self.symmetric = not self.scored  # See `kernels.scan.Batch`.
         self._own, self._values, self._own_key = bindings, settings, key
-        self._layout = tally.bindings | {"WIDTH": 0}
+        weighing = {name: bindings[name] for name in bindings.keys() & {"weight_of"}}
+        self._layout = tally.bindings | weighing | {"WIDTH": 0}
         self._called: dict[str, Any] = (
             {"score": links.score} if self.scored else {"impurity": links.impurity}
         )
