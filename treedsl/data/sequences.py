@@ -98,7 +98,10 @@ def _from_array(array: NDArray[Any]) -> Raw:
     if array.dtype.kind != "O" or len(array) < _WORTH_DEDUPLICATING:
         return _from_objects(array.tolist())
     # Equal strings are mostly one object, and their addresses are far quicker to compare.
-    codes, count = rank_values(np.frombuffer(array.tobytes(), np.uintp).astype(np.float64))
+    addresses = np.frombuffer(array.tobytes(), np.uintp)
+    if len(set(addresses[:_WORTH_DEDUPLICATING].tolist())) > 0.9 * _WORTH_DEDUPLICATING:
+        return _from_objects(array.tolist())
+    codes, count = rank_values(addresses.astype(np.float64))
     examples = np.empty(count, np.intp)
     examples[codes] = np.arange(len(codes))
     raw = _from_objects(array[examples].tolist())
@@ -124,7 +127,7 @@ def _from_objects(values: Sequence[Any]) -> Raw:
     except TypeError:
         common_kind(values)
         raise
-    present = [value for value in index if not is_missing(value)]
+    present = list(index) if types == {str} else [x for x in index if not is_missing(x)]
     index.update(zip(present, range(len(present)), strict=True))
     return Coded(np.fromiter(map(index.__getitem__, values), np.intp, len(values)), present)
 

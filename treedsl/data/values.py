@@ -71,6 +71,8 @@ def common_kind(values: Iterable[object]) -> Kind | None:
 
 
 def is_missing(value: Any) -> bool:
+    if type(value) is str:
+        return False
     if isinstance(value, float | np.floating | np.datetime64 | np.timedelta64 | Decimal):
         return bool(value != value)
     return value is None or type(value).__name__ in ("NAType", "NaTType")
@@ -140,6 +142,8 @@ def plain(value: Any) -> Value:
 
 def level(value: Any) -> Value:
     """As `plain`, with 2.0 and 2 made one value."""
+    if type(value) is str:
+        return value
     value = plain(value)
     return int(value) if type(value) is float and value.is_integer() else value
 

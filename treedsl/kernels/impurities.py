@@ -3,13 +3,18 @@
 import math
 from typing import Any
 
-from treedsl.kernels.arrays import Floats
+from treedsl.kernels.arrays import Floats, unsigned
 
 
 def weight_of_classes(class_weights: Floats) -> float:
-    total = 0.0
-    for k in range(len(class_weights)):
-        total += class_weights[k]
+    # Four sums at once, since a processor would wait for each addition to a single one.
+    a = b = c = d = 0.0
+    for k in range(len(class_weights) >> 2):
+        a, b = a + class_weights[4 * k], b + class_weights[4 * k + 1]
+        c, d = c + class_weights[4 * k + 2], d + class_weights[4 * k + 3]
+    total = (a + b) + (c + d)
+    for k in range(len(class_weights) & ~3, len(class_weights)):
+        total += class_weights[unsigned(k)]
     return total
 
 
@@ -21,9 +26,15 @@ def weight_of_moments(moments: Floats) -> float:
 def gini(class_weights: Floats) -> float:
     # Summed over pairs of classes, since 1 - sum(p * p) cancels to noise in a nearly pure node.
     scale = 1.0 / weight_of_classes(class_weights)
-    pairs = seen = 0.0
-    for k in range(len(class_weights)):
-        share = class_weights[k] * scale
+    a = b = c = d = pairs = 0.0
+    for k in range(len(class_weights) >> 2):
+        p, q = class_weights[4 * k] * scale, class_weights[4 * k + 1] * scale
+        r, s = class_weights[4 * k + 2] * scale, class_weights[4 * k + 3] * scale
+        pairs += (p * a + q * b) + (r * c + s * d)
+        a, b, c, d = a + p, b + q, c + r, d + s
+    pairs, seen = pairs + (a * b + c * d + (a + b) * (c + d)), (a + b) + (c + d)
+    for k in range(len(class_weights) & ~3, len(class_weights)):
+        share = class_weights[unsigned(k)] * scale
         pairs += share * seen
         seen += share
     return 2.0 * pairs

@@ -46,11 +46,21 @@ def rank_columns(
             gaps = np.isnan(values).nonzero()[0]
             # NumPy sorts several times faster without NaN, so a real value stands in for it.
             values[gaps] = np.fmax.reduce(values) if len(gaps) else 0
-            distinct[column] = _rank_sorted(values, values.argsort(), codes[column])
+            distinct[column] = _rank_sorted(values, _order(values), codes[column])
             codes[column, gaps] = distinct[column]
 
     workers.share(rank, len(layout), codes.size)
     return Ranks(codes, distinct)
+
+
+def _order(values: Floats) -> Ints:
+    """Where most values are zero, only the others are sorted."""
+    if 2 * np.count_nonzero(values[::16]) > len(values) // 16:
+        return values.argsort()
+    is_zero = values == 0
+    others = (~is_zero).nonzero()[0]
+    others = others[values[others].argsort()]
+    return np.insert(others, np.count_nonzero(values < 0), is_zero.nonzero()[0])
 
 
 def rank_values(values: Floats) -> tuple[Codes, int]:
