@@ -70,6 +70,7 @@ def fidelity():
         row(title, kind, *(f"{mean:.3f}" for mean in means), f"{means[-1] / means[1] - 1:+.0%}")
 
 
+PEER_SECONDS = 40
 PEER = """
 import sys, time
 import numpy as np
@@ -102,12 +103,16 @@ def trepan():
     }
     header("splits", "ms", "generalizedtrees", "fidelity", "its fidelity")
     for name, (learner, seeds) in learners.items():
-        with tempfile.TemporaryDirectory() as folder:
-            np.savez(data := Path(folder, "wdbc.npz"), train, test, y)
-            printed = subprocess.check_output([python, "-c", PEER, data, name, str(seeds)])
-        seconds, fidelities = np.array(printed.split(), float).reshape(-1, 2).T
         explain = partial(td.explain, learner, forest.predict_proba, train, threads=1)
         (ours,) = medians(explain, rounds=5)
-        own = [td.fidelity(explain(seed=seed), forest, test) for seed in range(5)]
-        faithful = (f"{np.mean(each):.3f}" for each in (own, fidelities))
-        row(name, ms(ours), ratio(np.median(seconds), ours), *faithful)
+        own = np.mean([td.fidelity(explain(seed=seed), forest, test) for seed in range(5)])
+        with tempfile.TemporaryDirectory() as folder:
+            np.savez(data := Path(folder, "wdbc.npz"), train, test, y)
+            command = [python, "-c", PEER, data, name, str(seeds)]
+            try:
+                printed = subprocess.check_output(command, timeout=PEER_SECONDS + 10)
+            except subprocess.TimeoutExpired:  # Starting it takes less than those ten seconds.
+                row(name, ms(ours), f"over {ratio(PEER_SECONDS, ours)}", f"{own:.3f}", "unfinished")
+                continue
+        seconds, theirs = np.array(printed.split(), float).reshape(-1, 2).T
+        row(name, ms(ours), ratio(np.median(seconds), ours), f"{own:.3f}", f"{theirs.mean():.3f}")

@@ -28,7 +28,7 @@ OTHERS = ("australian", "ionosphere", "saheart", "wine")  # Not looked at while 
 SHALLOW = td.stop(td.max_depth(3))
 LEARNERS = {
     "CART": td.cart() >> SHALLOW,
-    "lookahead": td.split(td.lookahead(td.thresholds())) >> SHALLOW >> td.refine(),
+    "lookahead": td.split(td.lookahead(td.thresholds() | td.subsets())) >> SHALLOW >> td.refine(),
     "optimal": td.optimal(3),
 }
 

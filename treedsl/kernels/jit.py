@@ -40,14 +40,17 @@ class Kernel(Generic[P, R]):
         self.function = function
         self.bindings = bindings
         self._compiled: Any = None
+        self._address = 0
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return (self._compiled or self._ready(args))(*args)  # type: ignore[no-any-return]
 
     def address(self, *args: Any) -> int:
         """Of its machine code for arguments like these, for `intrinsics.call_at`."""
-        (compiled,) = self._ready(args).overloads.values()
-        return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+        if not self._address:
+            (compiled,) = self._ready(args).overloads.values()
+            self._address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+        return self._address
 
     def _ready(self, args: tuple[Any, ...]) -> Any:
         if self._compiled is None:

@@ -43,7 +43,8 @@ class Scorer:
         if self.inlines and self.tally.inlines:
             self._layout, self._called, self._key = self.tally.bindings, self._own, self._own_key
             self.settings = self._values
-            vars(self).pop("_bindings", None)
+            for name in ("_bindings", "_losses"):
+                vars(self).pop(name, None)
 
     @functools.cached_property
     def settings(self) -> tuple[Any, ...]:
@@ -61,6 +62,10 @@ class Scorer:
         scored = {"impurity": impurities.unit, "SCORED": True} if self.scored else {}
         return tuple((self._layout | self._called | scored).items())
 
+    @functools.cached_property
+    def _losses(self) -> Callable[..., Any]:
+        return self.compile(scan.losses)
+
     def compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
         return _specialise(function, self._bindings, self._key)  # type: ignore[no-any-return]
 
@@ -74,7 +79,7 @@ class Scorer:
 
     def losses(self, sums: Floats) -> Floats:
         out = np.empty(len(sums))
-        self.compile(scan.losses)(sums, self.settings, out)
+        self._losses(sums, self.settings, out)
         return out
 
     def node_losses(self, rows: Codes, spans: Ints, sums: Floats) -> Floats:
