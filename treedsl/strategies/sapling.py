@@ -53,7 +53,7 @@ class Sapling:
         sizes = [level.stop - level.start for level in self.levels()]
         return np.arange(len(sizes)).repeat(sizes)
 
-    def summed(self, values: Floats) -> Floats:
+    def summed(self, values: Floats | Ints) -> Floats:
         """For each node, the sum of `values` [node] or [node, part] over its subtree."""
         sums = np.array(values, np.float64, order="C")
         sum_up(self.branches, self.first, sums.reshape(len(self), -1))

@@ -71,7 +71,7 @@ def _gains(tree: Tree) -> tuple[Floats, float]:
     weights, above = sums[:, 0], parents(tree)[1:]
     means = sums[:, 1:] / np.where(weights > 0, weights, 1.0)[:, None]
     moved = weights[1:] * np.square(means[1:] - means[above]).sum(axis=1)
-    gains = np.bincount(above, moved, len(sums))[tree.branches > 0]
+    gains = np.asarray(np.bincount(above, moved, len(sums)), np.float64)[tree.branches > 0]
     return gains, math.log(heaviest) + 2 * math.log(farthest)
 
 
