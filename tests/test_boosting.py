@@ -252,3 +252,24 @@ def test_errors_speak_of_boosting():
         td.fit(td.boost(SHALLOW, td.squared_error()), X, ["a", "b"] * 100)
     with pytest.raises(td.TreeDSLError, match="run away"):
         td.fit(td.boost(SHALLOW, td.squared_error(), rate=1e100), X, Y)
+
+
+@pytest.mark.parametrize("n_rows", [150, 3_000])
+@pytest.mark.parametrize("n_classes", [3, 27])
+def test_a_rounds_trees_are_the_same_grown_together_or_alone(n_rows, n_classes):
+    rng = np.random.default_rng(1)
+    table, weights = rng.normal(size=(n_rows, 4)), rng.uniform(0.5, 2, n_rows)
+    labels = naive.classes_of(table[:, 0] + rng.normal(size=n_rows), n_classes).astype(str)
+    together = td.gradient_boosting(2, max_leaves=6)
+    alone = together >> td.require(td.min_branch_share(0))  # It refuses nothing, but is not local.
+    for deleted in (0, 10):
+        weights[:deleted] = 0
+        a, b = (td.fit(each, table, labels, weights=weights) for each in (together, alone))
+        assert list(map(naive.splits, a.trees)) == list(map(naive.splits, b.trees))
+        assert td.predict_proba(a, table) == pytest.approx(td.predict_proba(b, table))
+
+
+def test_a_small_part_of_a_vector_is_not_rounded_away():
+    learner = td.gradient_boosting(5, loss=td.squared_error())
+    both = td.predict(td.fit(learner, X, np.column_stack([Y * 1e20, Y])), X)
+    assert both[:, 1] == pytest.approx(td.predict(td.fit(learner, X, Y), X))

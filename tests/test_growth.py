@@ -4,6 +4,7 @@ import naive
 import numpy as np
 import pytest
 from naive import Rules
+from sklearn.tree import DecisionTreeRegressor
 
 import treedsl as td
 
@@ -50,6 +51,22 @@ def test_best_first_uses_weights():
     learner = td.cart() >> td.order(td.best_first()) >> td.stop(td.max_leaves(20))
     expected = naive.grow(Rules(), td.best_first(), X, y, weights, max_leaves=20)
     assert naive.splits(td.fit(learner, X, y, weights=weights)) == expected
+
+
+def test_a_large_best_first_tree_parts_the_rows_as_scikit_learn_does():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(5_000, 3)).astype(np.float32), rng.normal(size=5_000)
+    learner = td.cart(by=td.variance()) >> td.order(td.best_first()) >> td.stop(td.max_leaves(900))
+    expected = DecisionTreeRegressor(max_leaf_nodes=900).fit(X, y).predict(X)
+    assert td.predict(td.fit(learner, X, y), X) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("order", ORDERS, ids=repr)
+def test_each_tree_of_a_bag_has_its_own_queue(order):
+    X, y, _ = problem("binary")
+    together = td.bag(td.cart() >> td.order(order) >> td.stop(td.max_leaves(9)), 30)
+    alone = together >> td.require(td.min_branch_share(0))  # It refuses nothing, but is not local.
+    assert td.fit(together, X, y) == td.fit(alone, X, y)
 
 
 def test_the_default_order_is_breadth_first():

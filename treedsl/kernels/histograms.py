@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treedsl.kernels.arrays import Codes, Flags, Floats, Ints, code, filled, signed, unsigned
+from treedsl.kernels.arrays import Codes, Flags, Floats, Ints, code, signed, unsigned
 from treedsl.kernels.cuts import BELOW, GAPS, HIGH, LOW
 from treedsl.kernels.intrinsics import add_four, cells_at, floats_at, local_table
 from treedsl.kernels.jit import Kernel
@@ -28,12 +28,10 @@ from treedsl.kernels.scan import (
     width_in,
     width_of,
 )
+from treedsl.kernels.shelf import END, NODE, SIBLING, SLOT, START
 
 MOST_RANKS = 255
 BLOCK = 4  # Columns whose ranks share a word. Their histograms fit the fastest cache together.
-# A step fills SLOT from the places START to END; or, if SIBLING is not -1, takes that slot from it.
-# Then it scans NODE, unless that is -1.
-NODE, SLOT, SIBLING, START, END = range(5)
 
 
 class Found(NamedTuple):
@@ -49,10 +47,9 @@ class Scratch(NamedTuple):
     costs: Floats  # [cut]
     places: Ints  # [2, cut]: its rank, and the number of rows above it
     spare: Floats  # [3, sum]
-    to_beat: Floats  # [node]: the least cost so far
 
 
-def scratch(width: int, n_nodes: int) -> Scratch:
+def scratch(width: int) -> Scratch:
     cuts = MOST_RANKS + 9
     floats = np.empty((width + 1, cuts))
     return Scratch(
@@ -60,7 +57,6 @@ def scratch(width: int, n_nodes: int) -> Scratch:
         floats[0],
         np.empty((2, cuts), np.int64),
         np.empty((3, width)),
-        filled(n_nodes, np.inf),
     )
 
 
@@ -89,9 +85,12 @@ def search(
     wanted: Flags,
     need: int,
     work: Scratch,
+    to_beat: Floats,
     found: Found,
 ) -> None:
     """Take the steps of `plan` for the blocks `first` to `last`. `pool` is [slot, ...]."""
+    for node in range(len(to_beat)):
+        to_beat[node] = np.inf
     for block in range(first, last):
         start = BLOCK * block
         for step in range(len(plan)):
@@ -109,10 +108,11 @@ def search(
             for j in range(start, min(start + BLOCK, len(columns)) if node >= 0 else 0):
                 found.gains[j, node] = -np.inf
                 if wanted[j, node]:
-                    _scan(batch, settings, node, columns[j], own[j - start], work, found, j)
+                    bins, rival = own[j - start], to_beat[node]
+                    _scan(batch, settings, node, columns[j], bins, rival, work, found, j)
                     if need != EVERY_BEST:
                         cost = batch.loss[node] - found.gains[j, node]
-                        work.to_beat[node] = min(work.to_beat[node], cost)
+                        to_beat[node] = min(rival, cost)
 
 
 def _fill(batch: Batch, start: int, end: int, words: Codes, own: Floats) -> None:
@@ -168,6 +168,7 @@ def _scan(
     node: int,
     column: int,
     bins: Floats,
+    to_beat: float,
     work: Scratch,
     found: Found,
     j: int,
@@ -178,7 +179,7 @@ def _scan(
     size, gaps = batch.spans[node, 1] - batch.spans[node, 0], signed(bins[missing, count])
     margin, way = TIE * abs(batch.loss[node]), batch.directions[column]
     best, best_cut, best_weight, poison = np.inf, 0, 0.0, 0.0
-    limit = work.to_beat[node] + 4 * margin
+    limit = to_beat + 4 * margin
     for missing_low in range(1 + (gaps > 0)):
         n_cuts = _add_up(bins, missing - missing_low, total, work)
         n_cuts -= n_cuts and work.places[1, n_cuts - 1] == size - gaps * missing_low

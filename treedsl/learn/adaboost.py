@@ -7,8 +7,9 @@ import numpy as np
 
 from treedsl.errors import TreeDSLError
 from treedsl.kernels.scan import TIE
-from treedsl.learn.fit import solve, solve_and_guess
+from treedsl.learn.fit import solve
 from treedsl.learn.jobs import progress_of
+from treedsl.learn.members import solve_member
 from treedsl.learn.wrapping import MOST_TREES, Ensembler, wrapped
 from treedsl.model.base import Model
 from treedsl.model.ensemble import Ensemble
@@ -49,8 +50,8 @@ class Adaboost(Ensembler):
         votes: list[float] = []
         with progress_of(problem, "round", self.rounds) as progress:
             for number in range(self.rounds):
-                tree, said = solve_and_guess(learner, problem.for_member(number, weights))
-                wrong = said != truth
+                member = solve_member(learner, problem.for_member(number, weights))
+                tree, wrong = member.model, member.guesses() != truth
                 missed = weights * wrong
                 hit = weights - missed
                 lost, won = float(missed.sum()), float(hit.sum())

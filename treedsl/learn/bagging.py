@@ -44,11 +44,9 @@ class Bag(Ensembler):
 
     def _fit_stack(self, height: int, problem: Problem, stack: int) -> list[Model]:
         trees = range(self.n_trees)[stack * height :][:height]
-        samples = [problem.weights * self.draws(problem, tree) for tree in trees]
-        if height > 1 and problem.whole and problem.targets is not problem.whole.targets:
-            # A stack is kept for a whole ensemble, but each round of boosting has new targets.
-            problem = problem.reweighted(problem.weights)
-        return solve_stack(self.learner, problem, stack, samples)
+        samples = (problem.weights * self.draws(problem, tree) for tree in trees)
+        members = [problem.for_member(stack, weights) for weights in samples]
+        return [member.model for member in solve_stack(self.learner, members, height)]
 
     def draws(self, problem: Problem, number: int) -> Ints | int:
         """How often each row is in one tree's sample."""

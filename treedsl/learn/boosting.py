@@ -10,14 +10,15 @@ from typing import Any
 
 import attrs
 import numpy as np
+import toolz
 
 from treedsl.data.schema import Target
 from treedsl.data.targets import Responses, Targets
 from treedsl.errors import TreeDSLError
 from treedsl.kernels.arrays import Floats, Ints
-from treedsl.learn.fit import solve_and_guess
 from treedsl.learn.folds import hold_out
 from treedsl.learn.jobs import progress_of
+from treedsl.learn.stacks import solve_stack, stack_height
 from treedsl.learn.wrapping import MOST_TREES, Ensembler, wrapped
 from treedsl.model.base import Model
 from treedsl.model.ensemble import SCORE, Ensemble
@@ -114,17 +115,21 @@ class Boost(Ensembler):
     ) -> Iterator[list[Model]]:
         """The trees of each round, which have then been added to `scores`."""
         numbers, deleted = itertools.count(), (problem.weights == 0).nonzero()[0]
+        # The trees of a stack are rounded together, and only classes' scores share a scale.
+        height = stack_height(learner, problem, len(scores)) if self.classifies else 1
+
+        def posed(gradient: Floats, hessian: Floats) -> Problem:
+            targets = Targets(None, len(gradient))
+            targets.responses = Responses(SCORE, _steps(gradient, hessian, deleted))
+            return problem.for_member(next(numbers), problem.weights * hessian, targets)
+
         while True:
-            gradients, hessians = self.loss.slopes(truth, scores)
-            trees = []
-            for own, gradient, hessian in zip(scores, gradients, hessians, strict=True):
-                targets = Targets(None, len(own))
-                targets.responses = Responses(SCORE, _steps(gradient, hessian, deleted))
-                member = problem.for_member(next(numbers), problem.weights * hessian, targets)
-                tree, said = solve_and_guess(learner, member)
-                trees.append(tree)
-                with np.errstate(over="ignore"):  # The next round says so.
-                    own += self.rate * said[:, 0]
+            members, trees = map(posed, *self.loss.slopes(truth, scores)), list[Model]()
+            for stack in toolz.partition_all(height, members):
+                for member in solve_stack(learner, stack, height):
+                    with np.errstate(over="ignore"):  # The next round says so.
+                        scores[len(trees)] += self.rate * member.guesses()[:, 0]
+                    trees.append(member.model)
             yield trees
 
     def _change(self, truth: Floats, before: Floats, after: Floats, shares: Floats) -> float:

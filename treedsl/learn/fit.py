@@ -9,12 +9,11 @@ import numpy as np
 import toolz
 
 from treedsl.data.schema import Schema, Target
-from treedsl.data.table import read_table, recoded
+from treedsl.data.table import read_table
 from treedsl.data.targets import Targets, read_weights
 from treedsl.data.values import Kind
 from treedsl.errors import TreeDSLError, brief
 from treedsl.kernels.ranks import UNRANKED
-from treedsl.kernels.tally import mark_spans
 from treedsl.kernels.workers import Workers
 from treedsl.learn.folds import hold_out
 from treedsl.learn.grower import NO_SPLITS, Grower
@@ -106,21 +105,6 @@ def carry_out(plan: Plan, problem: Problem) -> Tree:
         task, functools.partial(raise_sapling, plan), functools.partial(finish, plan, task)
     )
     return tree
-
-
-def solve_and_guess(learner: Learner | Wrapper, problem: Problem) -> tuple[Model, Any]:
-    """A model, and its guesses for the problem's rows, which growth has already sorted by leaf."""
-    if isinstance(learner, Wrapper):
-        model = learner.fit(problem)
-        return model, model.guesses(recoded(problem.table, model), problem.workers)
-    task = task_of(plan := plan_of(learner), problem)
-    tree = finish(plan, task, sapling := raise_sapling(plan, task))
-    if len(task.rows) < task.table.n_rows or tree.leaves.models:
-        return tree, tree.guesses(recoded(problem.table, tree), problem.workers)
-    spans, reached = sapling.spans[sapling.leaves()], np.empty(len(task.rows), np.int64)
-    mark_spans(task.rows, spans, reached)
-    guess = tree.evaluator.choices if tree.classes else tree.evaluator.outputs
-    return tree, guess(reached, task.table)
 
 
 def bare_task(plan: Plan, problem: Problem) -> Task:

@@ -27,7 +27,7 @@ class Opener(Protocol):
     """What a schedule needs of a grower."""
 
     plan: Plan
-    root: Ints  # [1, 2]: its span
+    root: Ints  # [tree, 2]: its span
     width: int
     cells_ahead: int  # How much to search ahead of need.
 
@@ -35,7 +35,7 @@ class Opener(Protocol):
 
 
 class Grower:
-    cells_ahead = 50_000  # Searching so many takes about as long as the Python around one batch.
+    cells_ahead = 100_000  # Searching so many takes about as long as the Python around a batch.
 
     def __init__(self, plan: Plan, task: Task, search: Search) -> None:
         self.plan, self.task, self.search = plan, task, search

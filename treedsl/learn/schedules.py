@@ -1,20 +1,21 @@
 """Decides which nodes the grower opens together, and which of their splits the tree keeps."""
 
 import collections
-import heapq
-import itertools
+from typing import Any
 
-import attrs
 import numpy as np
+from numpy.typing import NDArray
 
-from treedsl.kernels.scan import TIE
-from treedsl.learn.grower import NO_SPLITS, Opener
+from treedsl.kernels import queue
+from treedsl.kernels.arrays import Ints
+from treedsl.learn.grower import NO_SPLITS, Opened, Opener
 from treedsl.strategies.finders import join
 from treedsl.strategies.frontier import Splits
 from treedsl.strategies.sapling import Sapling
-from treedsl.strategies.stops import Size
 
 _MOST_CANDIDATES = 1 << 20  # In one batch, which bounds its memory.
+_UNLIMITED = 1 << 60
+_FIRST_ROOM = 128  # Nodes a tree.
 
 
 def grow(grower: Opener) -> Sapling:
@@ -43,112 +44,51 @@ def _by_level(grower: Opener) -> Sapling:
     return Sapling(np.concatenate(branches), join(splits), np.concatenate(every))
 
 
-@attrs.define(eq=False)
-class _Node:
-    span: list[int]
-    depth: int
-    split: int = -1  # Its number among all the splits found, if it has one.
-    priority: float = 0.0
-    children: list["_Node"] = attrs.Factory(list)
-    children_opened: bool = False
-    kept: bool = False
-
-
-class _Queue:
-    """Nodes that have a split, greatest priority first. Priorities within rounding error tie."""
-
-    def __init__(self) -> None:
-        self._heap: list[float] = []
-        self._tied: dict[float, collections.deque[tuple[int, _Node]]] = {}
-        self._arrivals = itertools.count()
-
-    def __bool__(self) -> bool:
-        return bool(self._heap)
-
-    def push(self, node: _Node) -> None:
-        key = -node.priority
-        if key not in self._tied:
-            heapq.heappush(self._heap, key)
-            self._tied[key] = collections.deque()
-        self._tied[key].append((next(self._arrivals), node))
-
-    def pop(self) -> _Node:
-        keys = [heapq.heappop(self._heap)]
-        while self._heap and self._heap[0] <= keys[0] + TIE * abs(keys[0]):
-            keys.append(heapq.heappop(self._heap))
-        oldest = min(keys, key=lambda key: self._tied[key][0][0])
-        _, node = self._tied[oldest].popleft()
-        for key in keys:
-            if self._tied[key]:
-                heapq.heappush(self._heap, key)
-            else:
-                del self._tied[key]
-        return node
-
-
 def _in_order(grower: Opener) -> Sapling:
     """Keep splits in the order of the queue, while they fit. Search a little ahead of need."""
-    stop, width = grower.plan.stop, grower.width
-    found = [NO_SPLITS]
-    numbers = itertools.count()
-
-    def open_nodes(nodes: list[_Node]) -> None:
-        spans, depth = np.array([n.span for n in nodes]), np.array([n.depth for n in nodes])
-        if opened := grower.open(spans, depth):
-            found.append(opened.splits)
-            priorities = grower.plan.order.priorities(opened.nodes, opened.gain).tolist()
-            children = iter(opened.children.tolist())
-            counts = opened.splits.branches.tolist()
-            for place, priority, count in zip(opened.which, priorities, counts, strict=True):
-                node = nodes[place]
-                node.split, node.priority = next(numbers), priority
-                node.children = [_Node(next(children), node.depth + 1) for _ in range(count)]
-
-    root = _Node(grower.root[0].tolist(), 0)
-    queue, ahead = _Queue(), _Queue()
-    size, arrived = Size(1, 1), [root]
-    open_nodes(arrived)
-    while True:
-        for node in arrived:
-            if node.children:
-                queue.push(node)
-                ahead.push(node)
-        if not queue:
-            break
-        node, arrived = queue.pop(), []
-        grown = Size(size.leaves + len(node.children) - 1, size.nodes + len(node.children))
-        if not stop.fits(grown):
-            node.children_opened = True
-            continue
-        size, node.kept, arrived = grown, True, node.children
-        if not stop.fits(Size(size.leaves + 1, size.nodes + 2)):
-            break
-        batch: list[_Node] = []
-        cells = 0
-        # A guess at what comes next is seldom wasted while it is a small part of what is left.
-        while not node.children_opened or (
-            batch
-            and cells < grower.cells_ahead
-            and ahead
-            and stop.fits(Size(size.leaves + 3 * len(batch) // 2, size.nodes + 3 * len(batch)))
-        ):
-            parent = ahead.pop() if batch else node
-            if not parent.children_opened:
-                parent.children_opened = True
-                batch += parent.children
-                cells += (parent.span[1] - parent.span[0]) * width
-        if batch:
-            open_nodes(batch)
-    return _kept(root, join(found))
+    plan, n_roots = grower.plan, len(grower.root)
+    leaves, nodes = (int(min(most, _UNLIMITED)) for most in plan.stop.largest)
+    limits = queue.Limits(leaves, nodes, -(-grower.cells_ahead // (grower.width * n_roots)))
+    known, batch = _Known(grower.root), np.arange(n_roots)
+    while len(batch):
+        facts = known.nodes.take(batch, 0)
+        if opened := grower.open(facts[:, :2].copy(), facts[:, queue.DEPTH].copy()):
+            known.note(batch, opened, plan.order.priorities(opened.nodes, opened.gain))
+        else:
+            known.nodes[batch, queue.BRANCHES] = 0
+        batch = known.wanted(limits)
+    return known.kept()
 
 
-def _kept(root: _Node, found: Splits) -> Sapling:
-    nodes = [root]
-    for node in nodes:
-        nodes += node.children if node.kept else ()
-    kept = np.array([node.split for node in nodes if node.kept], np.int64)
-    return Sapling(
-        np.array([len(node.children) * node.kept for node in nodes]),
-        Splits(found.steps, found.programs[kept], found.branches[kept]),
-        np.array([node.span for node in nodes]),
-    )
+class _Known:
+    """The nodes met so far, and their splits, as `kernels.queue` takes them."""
+
+    def __init__(self, roots: Ints) -> None:
+        self.n_roots = self.n_nodes = len(roots)
+        self.nodes = np.zeros((self.n_roots * _FIRST_ROOM, queue.FACTS), np.int64)
+        self.nodes[: self.n_roots, :2] = roots
+        self.priorities = np.empty(len(self.nodes))
+        self.found, self.n_splits = [NO_SPLITS], 0
+
+    def note(self, batch: Ints, opened: Opened, priorities: NDArray[Any]) -> None:
+        count = self.n_nodes + len(opened.children)
+        if count > len(self.nodes):
+            self.nodes = np.resize(self.nodes, (2 * count, queue.FACTS))
+            self.priorities = np.resize(self.priorities, 2 * count)
+        merits = np.ascontiguousarray(priorities, float)
+        news = (opened.which, merits, opened.splits.branches, opened.children)
+        queue.note(self.nodes, self.priorities, batch, *news, self.n_nodes, self.n_splits)
+        self.found.append(opened.splits)
+        self.n_nodes, self.n_splits = count, self.n_splits + len(merits)
+
+    def wanted(self, limits: queue.Limits) -> Ints:
+        heap, batch = np.empty(self.n_nodes, np.int64), np.empty(self.n_nodes, np.int64)
+        return batch[: queue.replay(self.nodes, self.priorities, self.n_roots, limits, heap, batch)]
+
+    def kept(self) -> Sapling:
+        order, found = np.empty(self.n_nodes, np.int64), join(self.found)
+        nodes = self.nodes.take(order[: queue.list_kept(self.nodes, self.n_roots, order)], 0)
+        branches = nodes[:, queue.BRANCHES] * nodes[:, queue.KEPT]
+        used = nodes[branches > 0, queue.SPLIT]
+        splits = Splits(found.steps, found.programs.take(used, 0), found.branches[used])
+        return Sapling(branches, splits, nodes[:, :2].copy())

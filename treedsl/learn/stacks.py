@@ -1,4 +1,4 @@
-"""Grows several small trees at once, so that Python runs once a level for all of them.
+"""Grows several small trees at once, so that Python runs once a batch for all of them.
 
 The table is repeated, and each tree's root takes its rows from a copy of its own.
 """
@@ -10,12 +10,12 @@ import numpy as np
 
 from treedsl.data.table import Table
 from treedsl.data.targets import Labels, Responses, Targets
-from treedsl.kernels.arrays import Floats, groups
+from treedsl.kernels.arrays import groups
 from treedsl.kernels.ranks import Ranks
-from treedsl.learn.fit import finish, solve, task_of
+from treedsl.learn.fit import finish, task_of
 from treedsl.learn.grower import Grower
+from treedsl.learn.members import Grown, Member, solve_member
 from treedsl.learn.schedules import grow
-from treedsl.model.base import Model
 from treedsl.strategies.frontier import Splits
 from treedsl.strategies.learner import Learner, Wrapper, plan_of
 from treedsl.strategies.problem import Problem
@@ -26,59 +26,69 @@ _MOST_CELLS = 2_000_000
 _MOST_COPIES = 25
 
 
-def stack_height(learner: Learner | Wrapper, problem: Problem) -> int:
-    """How many trees to grow at once. Their random draws depend on it, so threads must not."""
+def stack_height(learner: Learner | Wrapper, problem: Problem, n_trees: int | None = None) -> int:
+    """How many trees to grow at once. Their random draws depend on it, so threads must not.
+
+    Given `n_trees`, the stacks are about equally full.
+    """
     if isinstance(learner, Wrapper) or not all(map(is_local, learner.given().values())):
         return 1
-    return min(max(_MOST_CELLS // problem.ranks.codes.size, 1), _MOST_COPIES)
+    most = min(max(_MOST_CELLS // problem.ranks.codes.size, 1), _MOST_COPIES)
+    return -(-n_trees // -(-n_trees // most)) if n_trees else most
 
 
 def solve_stack(
-    learner: Learner | Wrapper, problem: Problem, number: int, samples: Sequence[Floats]
-) -> list[Model]:
-    """A model for each of `samples`, which are weights. `number` tells this stack from others."""
-    height, n_rows = stack_height(learner, problem), problem.table.n_rows
+    learner: Learner | Wrapper, members: Sequence[Problem], height: int
+) -> list[Member]:
+    """Fit up to `height` members of one ensemble, which differ in their weights and targets."""
     if height == 1 or isinstance(learner, Wrapper):
-        return [solve(learner, problem.for_member(number, weights)) for weights in samples]
-    plan, weights = plan_of(learner), np.zeros((height, n_rows))
-    weights[: len(samples)] = samples
-    key = (solve_stack, height, learner.classifies)
-    stack = problem.once(key, lambda whole: _repeated(whole, height, learner.classifies))
-    stack = attrs.evolve(
-        stack.run_by(problem.workers).for_member(0, weights.ravel()), seed=problem.seed_of(number)
-    )
-    task = task_of(plan, stack)
+        return [solve_member(learner, member) for member in members]
+    plan, n_rows = plan_of(learner), members[0].table.n_rows
+    task = task_of(plan, _stacked(members, height, learner.classifies))
     if not task.columns:
-        return [solve(learner, problem.for_member(number, weights)) for weights in samples]
+        return [solve_member(learner, member) for member in members]
     task.rows = task.rows[(task.rows // n_rows).astype(np.uint8).argsort(kind="stable")]
-    ends = np.count_nonzero(weights[: len(samples)], axis=1).cumsum()
+    ends = np.cumsum([np.count_nonzero(member.weights) for member in members])
     grower = Grower(plan, task, plan.finder.prepare(task, task.columns))
     grower.root = np.column_stack([np.append(0, ends[:-1]), ends])
-    whole = grow(grower)
-    trees: list[Model] = []
-    for _, nodes in groups(ends.searchsorted(whole.spans[:, 0], "right").astype(np.uint8)):
+    whole, fitted = grow(grower), []
+    for copy, nodes in groups(ends.searchsorted(whole.spans[:, 0], "right").astype(np.uint8)):
         branches = whole.branches[nodes]
         inner = nodes[branches > 0]
         splits = Splits(whole.splits.steps, whole.programs.take(inner, 0), whole.branches[inner])
-        trees.append(finish(plan, task, Sapling(branches, splits, whole.spans.take(nodes, 0))))
-    return trees
+        sapling = Sapling(branches, splits, whole.spans.take(nodes, 0))
+        tree = finish(plan, task, sapling)
+        fitted.append(Member(tree, members[copy], Grown(tree, sapling, task.rows, copy * n_rows)))
+    return fitted
 
 
-def _repeated(problem: Problem, height: int, classifies: bool) -> Problem:
-    table, rows = problem.table, np.tile(np.arange(problem.table.n_rows), height)
-    targets = Targets(None, len(rows))
+def _stacked(members: Sequence[Problem], height: int, classifies: bool) -> Problem:
+    """The first member lends its seed, and its targets to any copies that are left over."""
+    first = members[0]
+    padded = [*members, *[first] * (height - len(members))]
+    weights = np.concatenate([member.weights for member in padded])
+    weights[len(members) * first.table.n_rows :] = 0
+    targets = Targets(None, len(weights))
     if classifies:
-        labels = problem.targets.labels
-        shares = None if labels.shares is None else labels.shares[rows]
-        targets.labels = Labels(labels.target, labels.codes[rows], shares)
+        labels = [member.targets.labels for member in padded]
+        codes = np.concatenate([own.codes for own in labels])
+        shares = [own.shares for own in labels if own.shares is not None]
+        targets.labels = Labels(labels[0].target, codes, np.concatenate(shares) if shares else None)
     else:
-        responses = problem.targets.responses
-        targets.responses = Responses(responses.target, responses.values[rows])
+        values = np.concatenate([member.targets.responses.values for member in padded])
+        targets.responses = Responses(first.targets.responses.target, values)
+    stack = first.once((_repeated, height), lambda whole: _repeated(whole, height))
+    member = stack.run_by(first.workers).for_member(0, weights, targets)
+    return attrs.evolve(member, seed=first.seed)
+
+
+def _repeated(problem: Problem, height: int) -> Problem:
+    table = problem.table
     return Problem(
         Table.of_matrix(table.schema, np.tile(table.columns, height).T),
         Ranks(np.tile(problem.ranks.codes, height), problem.ranks.distinct),
-        targets,
-        problem.weights[rows],
+        Targets(None, height * table.n_rows),
+        np.tile(problem.weights, height),
         problem.seed,
         problem.workers,
     )

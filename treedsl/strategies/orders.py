@@ -25,6 +25,8 @@ class Order(Strategy, abc.ABC):
 class BreadthFirst(Order):
     """A queue: level by level."""
 
+    local = True
+
     def priorities(self, nodes: Frontier, gain: Floats) -> NDArray[Any]:
         return -nodes.depth
 
@@ -33,6 +35,8 @@ class BreadthFirst(Order):
 class DepthFirst(Order):
     """A stack: each branch is finished before the next."""
 
+    local = True
+
     def priorities(self, nodes: Frontier, gain: Floats) -> NDArray[Any]:
         return nodes.depth
 
@@ -40,6 +44,8 @@ class DepthFirst(Order):
 @attrs.frozen
 class BestFirst(Order):
     """A heap: the split that most lowers the tree's weighted impurity."""
+
+    local = True
 
     def priorities(self, nodes: Frontier, gain: Floats) -> NDArray[Any]:
         return np.where(abs(gain) > nodes.margin, gain, 0.0)

@@ -12,8 +12,8 @@ from treedsl.strategies.strategy import Combination, Strategy, number, whole_num
 
 
 class Size(NamedTuple):
-    leaves: int
-    nodes: int
+    leaves: float = math.inf
+    nodes: float = math.inf
 
 
 class Stop(Strategy):
@@ -22,12 +22,17 @@ class Stop(Strategy):
 
     @property
     def is_global(self) -> bool:
-        return type(self).fits is not Stop.fits
+        return self.largest != Size()
 
     @property
     def depth_limit(self) -> float:
         """The depth at which it stops every node."""
         return math.inf
+
+    @property
+    def largest(self) -> Size:
+        """The size that the tree may not pass."""
+        return Size()
 
     @property
     def budget(self) -> float:
@@ -37,10 +42,6 @@ class Stop(Strategy):
     def stops(self, nodes: Frontier) -> Flags | bool:
         """Which nodes must be leaves."""
         return False
-
-    def fits(self, size: Size) -> bool:
-        """Whether the tree may grow to this size."""
-        return True
 
     def __or__(self, other: "Stop") -> "Stop":
         return AnyStops.of(Stop, self, other)
@@ -72,8 +73,9 @@ class AnyStops(Combination, Stop):
             stopped = stopped | part.stops(nodes)
         return stopped
 
-    def fits(self, size: Size) -> bool:
-        return all(part.fits(size) for part in self.parts)
+    @property
+    def largest(self) -> Size:
+        return Size(*map(min, zip(*(part.largest for part in self.parts), strict=True)))
 
 
 @attrs.frozen
@@ -142,20 +144,24 @@ class ImpurityBelow(Stop):
 class MaxLeaves(Stop):
     """Pass over any split that would give the tree more than `leaves` leaves."""
 
+    local = True
     leaves: int = whole_number(1)
 
-    def fits(self, size: Size) -> bool:
-        return size.leaves <= self.leaves
+    @property
+    def largest(self) -> Size:
+        return Size(leaves=self.leaves)
 
 
 @attrs.frozen
 class MaxNodes(Stop):
     """Pass over any split that would give the tree more than `nodes` nodes, leaves included."""
 
+    local = True
     nodes: int = whole_number(1)
 
-    def fits(self, size: Size) -> bool:
-        return size.nodes <= self.nodes
+    @property
+    def largest(self) -> Size:
+        return Size(nodes=self.nodes)
 
 
 @attrs.frozen

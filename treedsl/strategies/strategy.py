@@ -17,7 +17,7 @@ class Strategy(Expression):
     """One ingredient of a learner."""
 
     __slots__ = ()
-    # Whether it looks at nothing but a node's own rows, so that many trees can share one batch.
+    # Whether it looks at nothing but one tree's own rows, so that many trees can share one batch.
     local: ClassVar[bool] = False
 
 
