@@ -115,11 +115,13 @@ class _Copier:
         options = options or {
             "forceinline": True,
             "no_cpython_wrapper": True,
-            "no_cfunc_wrapper": True,
             "pipeline_class": _for_inlining(),
         }
         # Our loops allocate nothing, so they do without reference counts; users' functions may.
-        self.copies[function] = numba.njit(error_model="numpy", _nrt=not ours, **options)(copy)
+        options |= {"_nrt": not ours, "no_cfunc_wrapper": True}
+        self.copies[function] = numba.njit(error_model="numpy", **options)(copy)
+        if ours:
+            _ignore_literals(self.copies[function])
         for name in function.__code__.co_names:
             bound = ours and name in self.bindings
             value = self.bindings[name] if bound else names.get(name)
@@ -131,6 +133,14 @@ class _Copier:
             elif bound:
                 names[name] = value
         return self.copies[function]
+
+
+def _ignore_literals(dispatcher: Any) -> None:
+    """Numba would compile a helper again for each constant that it is passed."""
+    from numba.core.types import unliteral
+
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, kws: template(tuple(map(unliteral, args)), kws)
 
 
 def _is_ours(function: Any) -> bool:
