@@ -40,10 +40,13 @@ class Grower:
     def __init__(self, plan: Plan, task: Task, search: Search) -> None:
         self.plan, self.task, self.search = plan, task, search
         self.root, self.width = np.array([[0, len(task.rows)]]), len(task.table.layout)
+        self.depth_limit = plan.stop.depth_limit
 
     def open(self, spans: Ints, depth: Ints) -> Opened | None:
         """Find each node's split, and group its rows by branch. None if all must be leaves."""
         plan = self.plan
+        if depth[0] >= self.depth_limit and depth.min() >= self.depth_limit:
+            return None
         nodes, mixed = self.task.frontier(spans, depth)
         live = (mixed & (nodes.n_rows >= 2 * plan.constraint.min_rows)).nonzero()[0]
         nodes = nodes.take(live)

@@ -22,7 +22,8 @@ from treedsl.strategies.problem import Problem
 from treedsl.strategies.sapling import Sapling
 from treedsl.strategies.strategy import is_local
 
-_MOST_CELLS = 2_000_000
+_MOST_CELLS = 4_000_000
+_MOST_ROWS = 120_000  # With more, what each row adds no longer stays in the cache.
 _MOST_COPIES = 25
 
 
@@ -33,7 +34,8 @@ def stack_height(learner: Learner | Wrapper, problem: Problem, n_trees: int | No
     """
     if isinstance(learner, Wrapper) or not all(map(is_local, learner.given().values())):
         return 1
-    most = min(max(_MOST_CELLS // problem.ranks.codes.size, 1), _MOST_COPIES)
+    fitting = min(_MOST_CELLS // problem.ranks.codes.size, _MOST_ROWS // problem.table.n_rows)
+    most = min(max(fitting, 1), _MOST_COPIES)
     return -(-n_trees // -(-n_trees // most)) if n_trees else most
 
 
