@@ -137,7 +137,7 @@ class _Copier:
 
 def _ignore_literals(dispatcher: Any) -> None:
     """Numba would compile a helper again for each constant that it is passed."""
-    from numba.core.types import unliteral
+    from numba.core.types.misc import unliteral
 
     template = dispatcher.get_call_template
     dispatcher.get_call_template = lambda args, kws: template(tuple(map(unliteral, args)), kws)
