@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from treedsl.data.schema import as_name
-from treedsl.data.values import Value, common_kind, plain, typed
+from treedsl.data.values import Value, all_text, common_kind, plain, typed
 from treedsl.errors import TreeDSLError, brief
 from treedsl.expressions import Expression
 from treedsl.kernels import steps as ops
@@ -151,9 +151,10 @@ class Above(_Comparison):
 def _as_set(values: Iterable[Any]) -> tuple[Value, ...]:
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise TreeDSLError(f"expected a collection of values, as in [{brief(values)}]")
-    members: list[Any] = list(map(plain, values))
-    common_kind(members)
-    return tuple(sorted(set(members)))
+    members: list[Any] = list(values)
+    if not all_text(members):
+        common_kind(members := list(map(plain, members)))
+    return tuple(sorted(dict.fromkeys(members)))  # Most come sorted, which a set would undo.
 
 
 @attrs.frozen

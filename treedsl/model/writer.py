@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from treedsl.data.schema import Feature, Schema, distinct_names, position_names
-from treedsl.data.values import CODED, TEMPORAL, Kind, Value, kind_of, level, to_float
+from treedsl.data.values import CODED, TEMPORAL, Kind, Value, all_text, kind_of, level, to_float
 from treedsl.errors import TreeDSLError, brief, listing, suggestion
 from treedsl.kernels import steps as ops
 from treedsl.kernels.arrays import Floats, Ints
@@ -105,12 +105,16 @@ class Writer:
     def lookup(self, op: int, name: str, branches: Mapping[Value, int]) -> None:
         column = self.column(name, next(iter(branches), None))
         self.step(op, column.number, len(branches))
-        entries = [(value, self.number(column, value), i) for value, i in branches.items()]
+        values: list[Any] = list(branches)
+        if column.kind is Kind.CATEGORY and values and all_text(values):
+            self.number(column, values[0])  # If one fits, all do.
+            numbers: Any = [column.codes.setdefault(value, len(column.codes)) for value in values]
+        else:
+            numbers = [self.number(column, value) for value in values]
         # A category's codes are not final yet, but they will follow the order of its values.
-        by_value = column.kind is Kind.CATEGORY and self.recodes
-        entries.sort(key=lambda entry: entry[0 if by_value else 1])
-        for _, number, branch in entries:
-            self.step(ops.VALUE, branch, number)
+        keys = values if column.kind is Kind.CATEGORY and self.recodes else numbers
+        for i in sorted(range(len(keys)), key=keys.__getitem__):
+            self.numbers += (ops.VALUE, branches[values[i]], numbers[i])
 
     def number(self, column: Column, value: Value) -> float:
         kind = kind_of(value)
