@@ -91,6 +91,13 @@ def test_frames(penguins, kind):
     assert (td.predict_proba(tree, frame) == td.predict_proba(tree, X)).all()
 
 
+@pytest.mark.parametrize("make", [pa.table, pa.record_batch])
+def test_an_arrow_frame_keeps_the_order_and_type_of_levels(make):
+    size = pd.Categorical(["S", "L", "M", "S"], ["S", "M", "L"], ordered=True)
+    X, y = pd.DataFrame({"size": size, "code": pd.Categorical([3, 1, 2, 3])}), list("abca")
+    assert td.fit(CART, make(X), y) == td.fit(CART, X, y)
+
+
 def pandas(dtype):
     return lambda values: pd.Series(values, dtype=dtype)
 

@@ -1,5 +1,6 @@
 """Turns a column into float64: numbers as they are, times as microseconds, categories as codes."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from treedsl.data.values import (
     Kind,
     common_kind,
     exact_number,
-    level,
+    levels_of,
     to_float,
 )
 from treedsl.errors import TreeDSLError, brief
@@ -112,12 +113,11 @@ def spell(raw: Raw, feature: Feature) -> NDArray[Any]:
     if feature.kind is Kind.ANY:
         return decode(*describe(feature.name, raw))
     raw = coded(raw)
-    return np.asarray(np.array([*map(level, raw.values), None], object)[raw.codes])
+    return np.asarray(np.array([*levels_of(raw.values), None], object)[raw.codes])
 
 
 def _codes(raw: Coded, feature: Feature) -> Floats:
-    index = feature.codes
-    table = [index.get(level(value), UNSEEN) for value in raw.values]
+    table = map(feature.codes.get, levels_of(raw.values), itertools.repeat(UNSEEN))
     return np.array([*table, np.nan]).take(raw.codes)
 
 

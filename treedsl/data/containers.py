@@ -1,6 +1,7 @@
 """Finds the columns of whatever holds a table."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -67,10 +68,8 @@ def open_table(table: Any, name: str = "X") -> Container:
     _names(getattr(table, "column_names", ()))  # Arrow allows duplicates, which narwhals refuses.
     frame = narwhals.from_native(table, pass_through=True)
     if isinstance(frame, narwhals.DataFrame):
-        names = frame.columns
-        return Container(
-            _names(names), len(frame), len(names), lambda j: frame.get_column(names[j])
-        )
+        names, native = frame.columns, frame.to_native()
+        return Container(_names(names), len(frame), len(names), lambda j: native[names[j]])
     if isinstance(frame, narwhals.LazyFrame):
         raise TreeDSLError(f"{name} is a lazy frame. Collect it first.")
     if hasattr(table, "__array__"):
@@ -130,7 +129,7 @@ def _from_columns(table: Mapping[Any, Any], name: str) -> Container:
 def _from_rows(rows: Sequence[Any], name: str) -> Container:
     if not rows:
         raise TreeDSLError(f"{name} has no rows.")
-    examples = list({type(row): row for row in rows}.values())
+    examples = list(dict(zip(map(type, rows), rows, strict=True)).values())
     if all(isinstance(row, Mapping) for row in examples):
         keys = list(dict.fromkeys(key for row in rows for key in row))
         return Container(
@@ -150,5 +149,5 @@ def _from_rows(rows: Sequence[Any], name: str) -> Container:
             f"the rows of {name} are ragged: row 0 has {width} values and row {odd} has "
             f"{len(rows[odd])}. Use None for a missing value."
         )
-    columns = functools.cache(lambda: list(zip(*rows, strict=True)))
-    return Container(None, len(rows), width, lambda j: columns()[j])
+    cells = functools.cache(lambda: list(itertools.chain.from_iterable(rows)))
+    return Container(None, len(rows), width, lambda j: cells()[j::width])

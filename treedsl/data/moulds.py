@@ -56,8 +56,10 @@ class Mould:
 
         import narwhals
 
-        frame = narwhals.from_dict(dict(zip(found.names, columns, strict=True))).to_native()
         is_batch = type(X).__name__ == "RecordBatch"
+        library = sys.modules["pyarrow"] if is_batch else narwhals.get_native_namespace(X)
+        named = dict(zip(found.names, columns, strict=True))
+        frame: Any = narwhals.from_dict(named, backend=library).to_native()
         return frame.combine_chunks().to_batches()[0] if is_batch else frame
 
     @functools.cached_property

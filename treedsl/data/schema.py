@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from treedsl.data.values import Kind, Label, Value, common_kind, level, plain, to_float, typed
+from treedsl.data.values import Kind, Label, Value, all_text, common_kind, levels_of, plain, to_float, typed
 from treedsl.errors import TreeDSLError, brief, listing
 from treedsl.kernels.arrays import frozen
 
@@ -35,11 +35,12 @@ def _distinct(values: tuple[Any, ...], what: str) -> tuple[Any, ...]:
 
 
 def distinct_names(names: Any) -> tuple[str, ...]:
-    return _distinct(tuple(map(as_name, names)), "columns named")
+    names = tuple(names)
+    return _distinct(names if all_text(names) else tuple(map(as_name, names)), "columns named")
 
 
 def _as_levels(values: Any) -> tuple[Value, ...]:
-    levels = tuple(map(level, values))
+    levels = levels_of(values)
     common_kind(levels)
     return _distinct(levels, "levels")
 

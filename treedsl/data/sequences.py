@@ -1,6 +1,8 @@
 """Reads one column of any library into a NumPy array, or into codes and their values."""
 
+import collections
 import datetime as dt
+import itertools
 import sys
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, NamedTuple, TypeAlias
@@ -8,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from treedsl.data.values import common_kind, is_missing
+from treedsl.data.values import all_text, common_kind, is_missing
 from treedsl.errors import TreeDSLError, brief
 from treedsl.kernels.ranks import rank_values
 
@@ -50,6 +52,8 @@ def read_sequence(column: Any) -> Raw:
         return _from_objects(column)
     if isinstance(column, np.ndarray):
         return _from_array(column)
+    if _is_float_series(column):
+        return _from_array(column.to_numpy())
     if is_pandas(column, "Series"):
         return _from_pandas(column)
     if is_single(column) or isinstance(column, Mapping | Set):
@@ -59,6 +63,16 @@ def read_sequence(column: Any) -> Raw:
     if type(column).__module__.startswith("pyarrow"):
         return _from_arrow(column)
     return _from_other(column)
+
+
+def _is_float_series(column: Any) -> bool:
+    """Of polars or Arrow. On a small frame, going through narwhals takes longer than predicting."""
+    match type(column).__module__.partition(".")[0], type(column).__name__:
+        case "polars", "Series":
+            return bool(column.dtype.is_float())
+        case "pyarrow", "ChunkedArray":
+            return bool(sys.modules["pyarrow"].types.is_floating(column.type))
+    return False
 
 
 def _from_other(column: Any) -> Raw:
@@ -109,27 +123,37 @@ def _from_array(array: NDArray[Any]) -> Raw:
 
 
 def _from_objects(values: Sequence[Any]) -> Raw:
+    if values and type(values[0]) is str:  # Only text equals text, so no type can be lost.
+        return _numbered(values)
     types = set(map(type, values))
     whole = {kind for kind in types if kind is int or _is_numpy_integer(kind)}
     if all(issubclass(kind, _FITS_FLOAT64) for kind in types - whole):
         try:
-            numbers: Any = np.array(values, np.int64 if types == whole else np.float64)
+            numbers = np.fromiter(values, np.int64 if types == whole else np.float64, len(values))
             if types == whole or not whole or not (abs(numbers) >= EXACT_WHOLE).any():
-                return np.asarray(numbers)
+                return numbers
         except OverflowError:
             pass
     if len(types) > 1:  # This must come first, since a dict would merge 1 and True.
         common_kind(value for value in values if not is_missing(value))
     if any(issubclass(kind, dt.datetime) for kind in types):
         values = list(map(_unambiguous, values))
+    return _numbered(values)
+
+
+def _numbered(values: Sequence[Any]) -> Coded:
+    index: dict[Any, int] = collections.defaultdict(itertools.count().__next__)
     try:
-        index = dict.fromkeys(values, -1)
+        codes = np.fromiter(map(index.__getitem__, values), np.intp, len(values))
     except TypeError:
-        common_kind(values)
+        common_kind(value for value in values if not is_missing(value))
         raise
-    present = list(index) if types == {str} else [x for x in index if not is_missing(x)]
-    index.update(zip(present, range(len(present)), strict=True))
-    return Coded(np.fromiter(map(index.__getitem__, values), np.intp, len(values)), present)
+    if all_text(index):
+        return Coded(codes, list(index))
+    known = np.array([not is_missing(value) for value in index])
+    present = list(itertools.compress(index, known))
+    common_kind(present)
+    return Coded(np.where(known, known.cumsum() - 1, -1).take(codes), present)
 
 
 def _unambiguous(time: Any) -> Any:
@@ -170,7 +194,8 @@ def _floats(series: Any) -> Any:
 
 def _from_arrow(column: Any) -> Raw:
     arrow = sys.modules["pyarrow"]
-    column = arrow.table({"": column})[""]
+    if not isinstance(column, arrow.ChunkedArray):
+        column = arrow.table({"": column})[""]
     if not arrow.types.is_dictionary(column.type):
         return _from_other(column)
     # Each chunk has its own dictionary, which may hold a missing value, or one value twice.
@@ -187,7 +212,7 @@ def _from_narwhals(series: Any) -> Raw:
     import narwhals as nw
 
     dtype = series.dtype
-    if dtype in (nw.Int128, nw.UInt128):  # NumPy has no such types.
+    if isinstance(dtype, nw.Int128 | nw.UInt128):  # NumPy has no such types.
         return _from_objects(series.to_list())
     if dtype.is_float() or (dtype.is_integer() and not series.null_count()):
         return _from_array(series.to_numpy())

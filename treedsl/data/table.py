@@ -31,7 +31,11 @@ class Table:
 
     @classmethod
     def of_columns(cls, schema: Schema, n_rows: int, columns: Sequence[Floats]) -> "Table":
-        layout = [(column.ctypes.data, column.strides[0]) for column in columns]
+        # An address is slow to get, and a model's unused columns are all one array.
+        columns = list(columns)
+        distinct = {id(column): column for column in columns}
+        places = {key: (column.ctypes.data, column.strides[0]) for key, column in distinct.items()}
+        layout = [places[id(column)] for column in columns]
         return cls(schema, n_rows, columns, np.array(layout, np.int64).reshape(-1, 2))
 
     @classmethod

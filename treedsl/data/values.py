@@ -59,6 +59,11 @@ def kind_of(value: object) -> Kind:
     )
 
 
+def all_text(values: Iterable[object]) -> bool:
+    """Plain text needs no converting, which for many levels is most of the work."""
+    return set(map(type, values)) <= {str}
+
+
 def common_kind(values: Iterable[object]) -> Kind | None:
     """The one kind of all `values`, or None if there are none."""
     examples = {kind_of(value): value for value in {type(v): v for v in values}.values()}
@@ -148,8 +153,13 @@ def level(value: Any) -> Value:
     return int(value) if type(value) is float and value.is_integer() else value
 
 
+def levels_of(values: Iterable[Any]) -> tuple[Value, ...]:
+    values = tuple(values)
+    return values if all_text(values) else tuple(map(level, values))
+
+
 def typed(value: Any) -> Any:
     """A key for comparing values, under which 1 and True differ."""
     if isinstance(value, tuple):
-        return tuple(map(typed, value))
+        return value if all_text(value) else tuple(map(typed, value))
     return (value,) if isinstance(value, bool) else value
