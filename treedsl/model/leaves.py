@@ -35,7 +35,8 @@ def _amount(number: Any) -> float:
 def _as_amounts(value: Any) -> Any:
     if value is None or (type(value) is float and 0 < value < math.inf):
         return value
-    return tuple(map(_amount, value)) if isinstance(value, _VECTORS) else _amount(value)
+    is_vector = type(value) is not int and isinstance(value, _VECTORS)
+    return tuple(map(_amount, value)) if is_vector else _amount(value)
 
 
 @attrs.frozen(repr=False)

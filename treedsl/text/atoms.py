@@ -1,11 +1,11 @@
 """How single values are spelt."""
 
 import datetime as dt
-import functools
 import json
 import math
 import re
 from collections.abc import Iterable
+from json.encoder import encode_basestring, encode_basestring_ascii
 from typing import Any
 
 from treedsl.data.values import Kind, Label, Value
@@ -30,9 +30,9 @@ TIME_EXAMPLES = {
 }
 
 
-@functools.lru_cache(maxsize=4096)
 def quote(text: str) -> str:
-    return json.dumps(text, ensure_ascii=not text.isprintable())
+    """As `json.dumps`, which takes ten times as long."""
+    return encode_basestring(text) if text.isprintable() else encode_basestring_ascii(text)
 
 
 def amount(number: float) -> str:

@@ -28,6 +28,7 @@ class LeafReader:
     def __init__(self, header: Header, splits: SplitReader, vocabulary: Vocabulary) -> None:
         self.header, self.splits, self.vocabulary = header, splits, vocabulary
         self.leaves: dict[tuple[str, ...], Leaf] = {}
+        self.counts: dict[tuple[str, ...], dict[str, Any]] = {}
 
     def constant(self, form: Form) -> Leaf:
         """A classifier's leaves mostly repeat, so each spelling is read once."""
@@ -42,7 +43,15 @@ class LeafReader:
     def _leaf(self, form: Form) -> Leaf:
         listed = len(form) > 1 and type(form[1]) is list
         value = _numbers(form, 1) if listed else value_at(form, 1, "a label or a number")
-        return Leaf(value, **self._options(form, 2, _CONSTANT))
+        return Leaf(value, **self._counts(form))
+
+    def _counts(self, form: Form) -> dict[str, Any]:
+        """In a large regression tree, most leaves hold one row, and so end alike."""
+        try:
+            known = self.counts.get(key := tuple(form[2:]))
+        except TypeError:  # It holds lists.
+            return self._options(form, 2, _CONSTANT)
+        return known or self.counts.setdefault(key, self._options(form, 2, _CONSTANT))
 
     def _options(self, form: Form, first: int, keywords: dict[str, str]) -> dict[str, Any]:
         options: dict[str, Any] = {}
