@@ -7,7 +7,17 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from treedsl.data.values import Kind, Label, Value, all_text, common_kind, levels_of, plain, to_float, typed
+from treedsl.data.values import (
+    Kind,
+    Label,
+    Value,
+    all_text,
+    common_kind,
+    levels_of,
+    plain,
+    to_float,
+    typed,
+)
 from treedsl.errors import TreeDSLError, brief, listing
 from treedsl.kernels.arrays import frozen
 

@@ -1,7 +1,7 @@
 """What a picture shows of each node, whether it is drawn by matplotlib, Graphviz or a browser."""
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,33 +74,47 @@ class Cards:
         self._leaves_before = (tree.branches == 0).cumsum() - 1
 
     def of(self, places: Sequence[Place]) -> list[Card]:
+        splits = iter(self._nodes.splits([p.nodes[0] for p in places if p.is_open]))
+        ends = iter(self._nodes.leaves([p.nodes[0] for p in places if p.is_leaf]))
         cards, answers = [], {-1: [""]}
-        for position, place in enumerate(places):
-            node, leaves = place.nodes[0], place.leaves
-            sums = self._sums[node : place.nodes.stop].sum(axis=0)
-            weight, notes = float(sums[0]) * self._unit, []
-            moments = sums[1:] / sums[0] if weight else None
+        for position, (place, weight, bars) in enumerate(self._measures(places)):
+            leaves, notes = place.leaves, []
             if place.is_open:
-                split = self._nodes.split(node)
+                split = next(splits)
                 title, answers[position] = self._nodes.wording(split).question(split)
             elif place.is_cut:
                 title, notes = f"{len(leaves):,} leaves", [f"{leaves[0]} to {leaves[-1]}"]
             else:
-                leaf = self._nodes.leaf(node)
+                leaf = next(ends)
                 title, notes = self._outcomes.of_leaf(leaf), [f"leaf {leaves[0]}"]
                 if leaf.model is None:
-                    moments = self._scale.moments[self._leaves_before[node]]
                     if shares := leaf.weights or leaf.probabilities:
                         notes[0] += f", {percent(max(shares) / sum(shares))}"
                     if leaf.spread is not None:
                         notes.append(f"spread {rounded(leaf.spread)}")
             notes += [f"weight {rounded(weight)}"] * (weight > 0)
             several = f"{len(place.nodes):,} more branches" * (len(place.nodes) > 1)
-            bars = [] if moments is None else self._scale.bars(moments)
             cards.append(
                 Card(place, several or answers[place.parent][place.branch], title, notes, bars)
             )
         return cards
+
+    def _measures(self, places: Sequence[Place]) -> Iterator[tuple[Place, float, list[Bar]]]:
+        """Each place, with its weight and its bars."""
+        nodes, models = [place.nodes[0] for place in places], self.tree.leaves.models
+        sums, numbers = self._sums[nodes], self._leaves_before[nodes]
+        for position, place in enumerate(places):
+            if len(place.nodes) > 1:
+                sums[position] = self._sums[place.nodes.start : place.nodes.stop].sum(axis=0)
+        constant = np.array([place.is_leaf for place in places])
+        constant &= [models[number] is None for number in numbers] if models else True
+        weights = [weight * self._unit for weight in sums[:, 0].tolist()]
+        moments = sums[:, 1:] / np.where(weights, sums[:, 0], 1.0)[:, None]
+        moments[constant] = self._scale.moments[numbers[constant]]
+        for place, weight, is_constant, bars in zip(
+            places, weights, constant, self._scale.bars(moments), strict=True
+        ):
+            yield place, weight, bars if weight or is_constant else []
 
 
 class _ClassScale:
@@ -119,9 +133,12 @@ class _ClassScale:
             self.legend.append((GREY, last))
             self.moments = np.column_stack([self.moments, shares[:, rest].sum(axis=1)])
 
-    def bars(self, shares: Floats) -> list[Bar]:
-        parts = zip(shares.tolist(), shares.cumsum().tolist(), self.legend, strict=True)
-        return [[Stretch(end - share, end, colour) for share, end, (colour, _) in parts if share]]
+    def bars(self, shares: Floats) -> Iterator[list[Bar]]:
+        for own, ends in zip(shares.tolist(), shares.cumsum(axis=1).tolist(), strict=True):
+            parts = zip(own, ends, self.legend, strict=True)
+            yield [
+                [Stretch(end - share, end, colour) for share, end, (colour, _) in parts if share]
+            ]
 
 
 class _NumberScale:
@@ -149,8 +166,9 @@ class _NumberScale:
         )
         self.legend = list(zip(PALETTE, texts, strict=False))
 
-    def bars(self, moments: Floats) -> list[Bar]:
-        means, squares = moments.reshape(2, -1)
+    def bars(self, moments: Floats) -> Iterator[list[Bar]]:
+        means, squares = np.hsplit(moments, 2)
         halves = np.sqrt((squares - means**2).clip(0)).clip(_THINNEST)
         starts, ends = (means - halves).clip(0, 1).tolist(), (means + halves).clip(0, 1).tolist()
-        return [[stretch] for stretch in map(Stretch, starts, ends, PALETTE)]
+        for own in zip(starts, ends, strict=True):
+            yield [[stretch] for stretch in map(Stretch, *own, PALETTE)]

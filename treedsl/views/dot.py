@@ -7,8 +7,6 @@ from treedsl.views.cards import Card, Cards, check_depth
 from treedsl.views.outline import outline
 
 _WIDTH = 36
-# Graphviz reads backslashes and HTML's entities even in a plain label.
-_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
 _PREAMBLE = """digraph tree {
   graph [ordering=out];
   node [shape=box, style="rounded,filled", fillcolor=white, fontname=Helvetica];
@@ -23,10 +21,9 @@ def to_dot(tree: Tree, *, max_depth: int | None = None) -> str:
     lines = [_PREAMBLE]
     for position, card in enumerate(cards):
         place = card.place
-        is_leaf = not (place.is_open or place.is_cut)
-        name = f"leaf{place.leaves[0]}" if is_leaf else f"node{position}"
+        name = f"leaf{place.leaves[0]}" if place.is_leaf else f"node{position}"
         style = ', style="rounded,dashed"' if place.is_cut else ""
-        style += _tint(card) if is_leaf and tree.classes else ""
+        style += _tint(card) if place.is_leaf and tree.classes else ""
         lines.append(f"  {name} [label={_label(card.title, *card.notes)}{style}];")
         if position:
             lines.append(f"  node{place.parent} -> {name} [label={_label(card.answer)}];")
@@ -42,9 +39,14 @@ def _tint(card: Card) -> str:
 
 def _label(*texts: str) -> str:
     """A string for each line, joined by +, since Graphviz limits the length of one."""
-    wrapped = (
-        [t] if len(t) <= _WIDTH else textwrap.wrap(t, _WIDTH, break_on_hyphens=False) for t in texts
-    )
-    return (
-        '"' + '\\n" + "'.join(line.translate(_ESCAPES) for each in wrapped for line in each) + '"'
-    )
+    lines: list[str] = []
+    for text in texts:
+        lines += (
+            [text] if len(text) <= _WIDTH else textwrap.wrap(text, _WIDTH, break_on_hyphens=False)
+        )
+    return '"' + '\\n" + "'.join(map(_escaped, lines)) + '"'
+
+
+def _escaped(line: str) -> str:
+    """Graphviz reads backslashes and HTML's entities even in a plain label."""
+    return line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treedsl.model.leaves import Leaf
-from treedsl.model.programs import Programs
+from treedsl.model.programs import Programs, gather
 from treedsl.model.splits import Split
 from treedsl.model.tree import Tree
 from treedsl.views.totals import level_edges, totals
@@ -15,7 +15,7 @@ from treedsl.views.words import Wording, columns_of
 
 
 class Nodes:
-    """A tree's nodes, one at a time, by their numbers."""
+    """Some of a tree's nodes, by their numbers."""
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
@@ -27,14 +27,20 @@ class Nodes:
         return range(last + 1 - int(self.tree.branches[node]), last + 1)
 
     def split(self, node: int) -> Split:
-        programs, number = self.tree.programs, self._splits_before[node]
-        start, end = programs.offsets[number : number + 2]
-        alone = Programs(programs.steps[start:end], np.array([0, end - start]), programs.customs)
-        return alone.splits(self.tree.schema.features)[0]
+        return self.splits([node])[0]
 
     def leaf(self, node: int) -> Leaf:
-        number = node - self._splits_before[node : node + 1]
-        return self.tree.leaves.take(number).each(self.tree.target)[0]
+        return self.leaves([node])[0]
+
+    def splits(self, nodes: list[int]) -> list[Split]:
+        programs, numbers = self.tree.programs, self._splits_before[nodes]
+        spans = programs.offsets[numbers[:, None] + (0, 1)]
+        chosen = Programs(*gather(programs.steps, spans, programs.customs))
+        return chosen.splits(self.tree.schema.features)
+
+    def leaves(self, nodes: list[int]) -> list[Leaf]:
+        numbers = np.array(nodes, np.int64) - self._splits_before[nodes]
+        return self.tree.leaves.take(numbers).each(self.tree.target)
 
     def wording(self, split: Split) -> Wording:
         schema = self.tree.schema
@@ -53,6 +59,10 @@ class Place(NamedTuple):
     on_path: bool
 
     @property
+    def is_leaf(self) -> bool:
+        return not self.is_open and len(self.leaves) == 1
+
+    @property
     def is_cut(self) -> bool:
         return not self.is_open and len(self.leaves) > 1
 
@@ -68,6 +78,7 @@ def outline(
 ) -> Iterator[Place]:
     """The nodes down to `depth`, and along `path`, in the order of the text."""
     nodes, sizes = Nodes(tree), totals(tree, np.ones(tree.n_leaves, np.int64))
+    ends = np.append(0, sizes.cumsum())
     waiting, first_leaf = [(range(1), -1, 0, 0, path is not None)], 0
     for position in itertools.count():
         if not waiting:
@@ -76,7 +87,7 @@ def outline(
         children = nodes.children(own[0]) if len(own) == 1 else range(0)
         onward = path[level] if path and on_path and level < len(path) else None
         is_open = bool(children) and (level < depth or onward is not None)
-        leaves = range(first_leaf, first_leaf + int(sizes[own.start : own.stop].sum()))
+        leaves = range(first_leaf, first_leaf + int(ends[own.stop] - ends[own.start]))
         yield Place(own, parent, branch, level, leaves, is_open, on_path)
         if not is_open:
             first_leaf = leaves.stop

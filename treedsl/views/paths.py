@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 import numpy as np
@@ -23,6 +23,7 @@ from treedsl.views.totals import parents
 from treedsl.views.words import columns_of, only_subject, value_text, word
 
 _MOST_SHOWN = 10
+_Worded: TypeAlias = tuple[Split, int, str, list[str]]  # A step, with the names of its columns.
 
 
 def leaf_of(tree: Tree, X: Any, *, threads: int | None = None) -> Any:
@@ -106,7 +107,7 @@ class _Tracer:
     tree: Tree
     table: Table
     reached: Ints
-    _worded: dict[int, tuple[int, Split, int, str, list[str]]] = attrs.Factory(dict)
+    _worded: dict[int, _Worded] = attrs.Factory(dict)
 
     @functools.cached_property
     def _shape(self) -> tuple[Nodes, Ints, Ints]:
@@ -118,20 +119,26 @@ class _Tracer:
 
     def path(self, row: int) -> Path:
         tree, leaf = self.tree, self.reached[row : row + 1]
-        node, steps = int(self._shape[2][leaf[0]]), []
-        while node:
-            node, split, branch, condition, names = self._worded.get(node) or self._word(node)
-            steps.append(Step(split, branch, condition, {n: self._value(n, row) for n in names}))
+        steps = [
+            Step(split, branch, condition, {name: self._value(name, row) for name in names})
+            for split, branch, condition, names in self._way_to(int(self._shape[2][leaf[0]]))
+        ]
         prediction = only_answer(tree.evaluator.answers(leaf, self.table, np.array([row])))
         number = int(tree.leaf_numbers[leaf[0]])
-        return Path(tuple(reversed(steps)), number, self._outcomes.of_value(prediction), prediction)
+        return Path(tuple(steps), number, self._outcomes.of_value(prediction), prediction)
 
-    def _word(self, node: int) -> tuple[int, Split, int, str, list[str]]:
+    def _way_to(self, node: int) -> list[_Worded]:
         nodes, above, _ = self._shape
-        parent = int(above[node])
-        split, branch = nodes.split(parent), nodes.children(parent).index(node)
-        condition = nodes.wording(split).condition(split, branch)
-        return self._worded.setdefault(node, (parent, split, branch, condition, columns_of(split)))
+        way = []
+        while node:
+            way.append(node)
+            node = int(above[node])
+        if new := [node for node in way if node not in self._worded]:
+            for node, split in zip(new, nodes.splits([above[node] for node in new]), strict=True):
+                branch = nodes.children(above[node]).index(node)
+                condition = nodes.wording(split).condition(split, branch)
+                self._worded[node] = split, branch, condition, columns_of(split)
+        return [self._worded[node] for node in reversed(way)]
 
     def _value(self, name: str, row: int) -> Any:
         table, j = self.table, self.table.schema.places[name]
