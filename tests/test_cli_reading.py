@@ -229,3 +229,12 @@ def test_awkward_names_stay_as_they_are():
     pd.DataFrame({"rowid": [700, 800], "x": ["a", "b"], "y": ["p", "q"]}).to_parquet("t.parquet")
     X = {"rowid": [700, 800], "x": ["a", "b"]}
     same_as_python("fit t.parquet --target y --learner cart", X, {"y": ["p", "q"]})
+
+
+def test_a_wide_file_is_read_like_a_narrow_one():
+    X = {f"x{j}": [j, None, 2.5] for j in range(300)} | {"town": ["Oslo", "Bern", None]}
+    text = pd.DataFrame(X | {"y": list("aba")}).to_csv(index=False)
+    write(text + "," * 301 + "\n")
+    assert "empty rows" in same_as_python(FIT, X, {"y": list("aba")})
+    write(text.replace("299.0", "299kg"))
+    refuses(FIT, "'x299'", "'299kg' in data row 1")

@@ -11,6 +11,7 @@ from treedsl.cli.sheet import SPACES, Column, Sheet, literal, trimmed
 from treedsl.data.values import Kind
 from treedsl.errors import TreeDSLError
 
+_WORTH_PROBING = 5_000  # Rows. Fewer take less time to read than a query takes to plan.
 _GAPS = "('', 'na', 'n/a', '#n/a', 'nan', 'null')"
 _DATE = r"\d{4}[-/]\d\d?[-/]\d\d?([T ].*)?"
 _CLOCK = r"([01]?\d|2[0-3]):\d\d(:\d\d(\.\d+)?)?"
@@ -99,9 +100,10 @@ class Reading:
 
     def values(self) -> NDArray[Any] | None:
         """None if there is a misfit. Most text gives itself away in the first rows."""
-        if self.sheet.cite(self.column, f"rowid < 100 AND {self._sql} IS NULL"):
+        sheet, early = self.sheet, f"rowid < 100 AND {self._sql} IS NULL"
+        if sheet.n_rows > _WORTH_PROBING and sheet.cite(self.column, early):
             return None
-        numbers = self.sheet.array(self._sql)
+        numbers = sheet.array(self.column, self._sql)
         return None if np.ma.is_masked(numbers) else _typed(np.asarray(numbers), self.kind)
 
 
@@ -128,10 +130,10 @@ class Text:
     @classmethod
     def of(cls, sheet: Sheet, column: Column) -> "Text":
         text = column.text
-        distinct = f"SELECT DISTINCT coalesce({text}, '') FROM cells"
+        distinct = f"SELECT DISTINCT coalesce({text}, '') FROM {column.table}"
         sheet.database.execute(f"CREATE OR REPLACE TYPE level AS ENUM ({distinct})")
         (levels,) = sheet.one("SELECT enum_range(NULL::level)")
-        codes = sheet.array(f"coalesce(enum_code({text}::level)::BIGINT, {len(levels)})")
+        codes = sheet.array(column, f"coalesce(enum_code({text}::level)::BIGINT, {len(levels)})")
         return cls([*levels, None], codes)
 
     def stripped(self) -> "Text":

@@ -73,7 +73,7 @@ def _refuse_lookalikes(sheet: Sheet, column: Column) -> None:
     counts = sheet.database.execute(
         f"""SELECT CASE WHEN {matches("cell", _ORDINAL)} THEN NULL {cases} END AS kind,
             sum(n) / sum(sum(n)) OVER (), count(*) / sum(count(*)) OVER ()
-        FROM (SELECT {column.text} AS cell, count(*) AS n FROM cells GROUP BY cell
+        FROM (SELECT {column.text} AS cell, count(*) AS n FROM {column.table} GROUP BY cell
             HAVING CASE WHEN count(*) > 0 THEN NOT {is_gap("cell")} END)
         GROUP BY kind ORDER BY kind"""
     ).fetchall()
@@ -125,7 +125,7 @@ def conform(sheet: Sheet, feature: Feature, as_text: Collection[str]) -> NDArray
     """A column as the kind that a model declares."""
     column, kind = sheet.columns[feature.name], feature.kind
     if kind is Kind.ANY:
-        return np.where(sheet.array(is_gap(column.text)), np.nan, 0.0)
+        return np.where(sheet.array(column, is_gap(column.text)), np.nan, 0.0)
     if kind in CODED:
         kind = common_kind(feature.levels) or Kind.CATEGORY
     if kind is Kind.CATEGORY:

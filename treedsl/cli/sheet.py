@@ -22,6 +22,7 @@ _SETTINGS: dict[str, Any] = {
     "python_enable_replacements": False,
     "temp_directory": "",
 }
+_NARROW = 64  # Columns.
 _PARQUET = (".parquet", ".pq")
 _SKIP = "If there are lines above the header, pass over them with --skip N."
 _UNEVEN = (
@@ -46,8 +47,9 @@ class Dialect:
 @attrs.frozen
 class Column:
     name: str
-    sql: str  # Its name in the table `cells`.
+    sql: str  # Its name in `table`.
     type: str | None  # What a Parquet file declares.
+    table: str = "cells"
 
     @property
     def text(self) -> str:
@@ -56,7 +58,7 @@ class Column:
 
 @attrs.frozen
 class Sheet:
-    """In the table `cells`, `rowid + first_row` counts rows from the one below the header."""
+    """In a column's table, `rowid + first_row` counts rows from the one below the header."""
 
     path: Path
     dialect: Dialect
@@ -77,13 +79,16 @@ class Sheet:
     def one(self, query: str) -> Any:
         return self.database.execute(query).fetchone()
 
-    def array(self, expression: str) -> Any:
+    def array(self, column: Column, expression: str) -> Any:
         """A value for each row, masked where it is NULL."""
-        return self.database.execute(f"SELECT {expression} AS v FROM cells").fetchnumpy()["v"]
+        query = f"SELECT {expression} AS v FROM {column.table}"
+        return self.database.execute(query).fetchnumpy()["v"]
 
     def cite(self, column: Column, condition: str) -> str | None:
         """Names the first cell that meets a condition."""
-        found = self.one(f"SELECT rowid, {column.text} FROM cells WHERE {condition} LIMIT 1")
+        found = self.one(
+            f"SELECT rowid, {column.text} FROM {column.table} WHERE {condition} LIMIT 1"
+        )
         return found and f"{brief(found[1])} in data row {found[0] + self.first_row:,}"
 
 
@@ -139,8 +144,11 @@ def _load(database: duckdb.DuckDBPyConnection, path: Path, dialect: Dialect) -> 
     except duckdb.Error as error:
         raise TreeDSLError(f"{path} cannot be read. {_fault(error, is_parquet)}") from None
     sheet = Sheet(path, dialect, database, {}, 1, 0)
-    blank = " AND ".join(_is_blank(column) for column in columns)
-    if n_empty := sheet.one(f"DELETE FROM cells WHERE {blank}")[0]:
+    # The whole test is slow to plan for a wide table, and its first columns mostly settle it.
+    maybe, blank = (" AND ".join(map(_is_blank, some)) for some in (columns[:_NARROW], columns))
+    if sheet.cite(columns[0], maybe) and (
+        n_empty := sheet.one(f"DELETE FROM cells WHERE {blank}")[0]
+    ):
         note(f"Left out the empty rows of {path}: {n_empty:,}.")
     if not is_parquet and (header := sheet.one("SELECT rowid, * FROM cells LIMIT 1")):
         database.execute(f"DELETE FROM cells WHERE rowid = {header[0]}")
@@ -153,7 +161,21 @@ def _load(database: duckdb.DuckDBPyConnection, path: Path, dialect: Dialect) -> 
         names = distinct_names(column.name for column in columns)
     except TreeDSLError as error:
         raise TreeDSLError(f"{path}: {error}. {_SKIP}") from None
+    if len(columns) > max(4 * _NARROW, n_rows / 16):
+        columns = list(_in_narrow_tables(database, columns))
     return attrs.evolve(sheet, columns=dict(zip(names, columns, strict=True)), n_rows=n_rows)
+
+
+def _in_narrow_tables(
+    database: duckdb.DuckDBPyConnection, columns: list[Column]
+) -> Iterator[Column]:
+    """Any query takes time for each column of its table, and each column needs a few queries."""
+    for first in range(0, len(columns), _NARROW):
+        table, own = f"cells{first}", columns[first : first + _NARROW]
+        cells = ", ".join(column.sql for column in own)
+        database.execute(f"CREATE TABLE {table} AS SELECT rowid, {cells} FROM cells")
+        yield from (attrs.evolve(column, table=table) for column in own)
+    database.execute("DROP TABLE cells")
 
 
 def _is_blank(column: Column) -> str:

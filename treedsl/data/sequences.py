@@ -129,7 +129,8 @@ def _from_objects(values: Sequence[Any]) -> Raw:
     whole = {kind for kind in types if kind is int or _is_numpy_integer(kind)}
     if all(issubclass(kind, _FITS_FLOAT64) for kind in types - whole):
         try:
-            numbers = np.fromiter(values, np.int64 if types == whole else np.float64, len(values))
+            dtype: Any = np.int64 if types == whole else np.float64
+            numbers: NDArray[Any] = np.fromiter(values, dtype, len(values))
             if types == whole or not whole or not (abs(numbers) >= EXACT_WHOLE).any():
                 return numbers
         except OverflowError:
