@@ -1,7 +1,8 @@
 """Leaves: one as a value, and all those of a tree as arrays."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -32,9 +33,15 @@ def _amount(number: Any) -> float:
     return finite(number)
 
 
+class _Checked(list[float]):
+    """Amounts that come from a tree, and so need no second look."""
+
+
 def _as_amounts(value: Any) -> Any:
     if value is None or (type(value) is float and 0 < value < math.inf):
         return value
+    if type(value) is _Checked:
+        return tuple(value)
     is_vector = type(value) is not int and isinstance(value, _VECTORS)
     return tuple(map(_amount, value)) if is_vector else _amount(value)
 
@@ -120,12 +127,11 @@ class Leaves(Rebuilt):
 
     def _constants(self, target: Target) -> list[Leaf]:
         known = (self.weight == self.weight).tolist()
-        values = self.values.tolist()
         if isinstance(target, Classes):
             labels = target.array[self.values.argmax(axis=1)].tolist()
             return [
                 Leaf(label, shares) if counted else uncounted(label, shares)
-                for label, shares, counted in zip(labels, values, known, strict=True)
+                for label, shares, counted in zip(labels, self._by_class(), known, strict=True)
             ]
         part: Any = slice(None) if target.is_vector else 0
         return [
@@ -135,9 +141,20 @@ class Leaves(Rebuilt):
                 spread=spread[part] if spread[0] == spread[0] else None,
             )
             for value, weight, spread in zip(
-                values, self.weight.tolist(), self.spread.tolist(), strict=True
+                self.values.tolist(), self.weight.tolist(), self.spread.tolist(), strict=True
             )
         ]
+
+    def _by_class(self) -> Iterator[_Checked]:
+        """With many classes most entries are 0, and those are all one object."""
+        found = self.values != 0
+        entries = zip(found.nonzero()[1].tolist(), self.values[found].tolist(), strict=True)
+        zeros = [0.0] * self.values.shape[1]
+        for count in found.sum(axis=1).tolist():
+            row = _Checked(zeros)
+            for code, amount in itertools.islice(entries, count):
+                row[code] = amount
+            yield row
 
 
 def placeholder(target: Target) -> Any:

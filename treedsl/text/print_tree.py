@@ -88,12 +88,16 @@ def _one_or_many(value: Any, spelling: Any) -> str:
     return f"({' '.join(map(spelling, value))})" if type(value) is tuple else spelling(value)
 
 
+def _by_class(amounts: tuple[float, ...]) -> str:
+    return f"({' '.join([amount(each) if each else '0' for each in amounts])})"
+
+
 def leaf(part: Leaf) -> str:
     text = f"(leaf {_one_or_many(part.value, spell)}" if part.model is None else _model(part)
     if part.weights is not None:
-        text += f" :weights {_one_or_many(part.weights, amount)}"
+        text += f" :weights {_by_class(part.weights)}"
     if part.probabilities is not None:
-        text += f" :probabilities {_one_or_many(part.probabilities, amount)}"
+        text += f" :probabilities {_by_class(part.probabilities)}"
     if part.smoothing is not None:
         text += f" :smoothing {amount(part.smoothing)}"
     if part.weight is not None:
