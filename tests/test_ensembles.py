@@ -252,3 +252,12 @@ def test_functions_of_one_tree_refuse_an_ensemble(use):
 def test_mistakes(mistake, message):
     with pytest.raises(td.TreeDSLError, match=message):
         mistake()
+
+
+def test_many_classes_are_chosen_for_many_rows():
+    rng = np.random.default_rng(0)
+    X = rng.random((4_000, 2))
+    model = td.fit(td.random_forest(2), X[:600], np.arange(600).astype(str))
+    best = td.predict_proba(model, X).argmax(axis=1)
+    assert td.predict(model, X).tolist() == [model.classes[code] for code in best]
+    assert len(td.predict(model, X[:0])) == 0

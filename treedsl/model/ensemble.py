@@ -22,6 +22,7 @@ from treedsl.model.tree import Tree
 
 COMBINATIONS = ("mean", "vote", "sum")
 MOST_NESTED = 20
+_MOST_SCORES = 1 << 21  # Held at once, when only each row's best class is wanted.
 SCORE = Numbers("score")  # What each tree of a sum predicts.
 
 
@@ -128,10 +129,12 @@ class Ensemble(Model):
         return sorted({column for tree in self.trees for column in tree.custom_columns})
 
     def outputs(self, table: Table, workers: Workers) -> Floats:
-        return self.outputs_from(self._scores(table, workers), self.running_votes[-1])
+        (scores,) = self._scores(table, workers, table.n_rows)
+        return self.outputs_from(scores, self.running_votes[-1])
 
     def choices(self, table: Table, workers: Workers) -> Ints:
-        return self.choices_from(self._scores(table, workers), self.running_votes[-1])
+        blocks = self._scores(table, workers, _MOST_SCORES // self.target.width)
+        return np.concatenate([self.choices_from(b, self.running_votes[-1]) for b in blocks])
 
     def choices_from(self, scores: Floats, votes: Any) -> Ints:
         return np.asarray((scores if self.combine == "sum" else scores / votes).argmax(axis=1))
@@ -141,13 +144,17 @@ class Ensemble(Model):
             return np.asarray(scores / votes)
         return softmax(scores) if self.classes else scores.copy()
 
-    def _scores(self, table: Table, workers: Workers) -> Floats:
+    def _scores(self, table: Table, workers: Workers, size: int) -> Iterator[Floats]:
+        """A grove gives them for `size` rows at a time."""
         if self._grove is None:
             *_, scores = self.running_scores(table, workers)
-            return scores
-        scores = np.full((table.n_rows, self.target.width), self.start)
-        self._grove.add_to(scores, table, workers)
-        return scores
+            yield scores
+            return
+        for first in range(0, table.n_rows or 1, size or 1):
+            count = min(size or 1, table.n_rows - first)
+            scores = np.full((count, self.target.width), self.start)
+            self._grove.add_to(scores, table, workers, first)
+            yield scores
 
     def running_scores(self, table: Table, workers: Workers) -> Iterator[Floats]:
         """The scores after each tree, all in one array."""

@@ -44,7 +44,8 @@ class Grove:
         route.numbers[slow] = np.arange(len(splits))
         self.payouts = _joined(payouts)
 
-    def add_to(self, scores: Floats, table: Table, workers: Workers) -> None:
+    def add_to(self, scores: Floats, table: Table, workers: Workers, start: int) -> None:
+        """`scores` are those of the rows from `start` on."""
         most = (
             _SMALL_TILE
             if self.small.all()
@@ -59,11 +60,11 @@ class Grove:
             layout[self.columns, 0] += np.arange(len(self.columns)) * tile.strides[0]
             add_trees(
                 *(steps, offsets, self.route, self.roots, self.small, self.payouts),
-                *(table.layout, self.columns, first, tile, layout),
+                *(table.layout, self.columns, start + first, tile, layout),
                 *(*walk.scratch(len(steps)), leaves, scores[first:last]),
             )
 
-        workers.share(add, table.n_rows, table.n_rows * len(self.small))
+        workers.share(add, len(scores), len(scores) * len(self.small))
 
 
 def _steps_in(schema: Schema, tree: Tree) -> Floats:
