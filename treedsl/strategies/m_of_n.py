@@ -72,12 +72,12 @@ class MOfN(Composite):
     ) -> Candidates:
         task, offsets = nodes.task, np.append(0, nodes.n_rows.cumsum())
         fails, seeds = (
-            np.empty((len(tests), offsets[-1]), np.uint32),
+            np.empty((len(tests), offsets[-1]), np.uint8),
             np.full((len(tests), len(nodes)), -np.inf),
         )
         places = places_in(nodes.spans)
         for test, (which, splits, gain) in enumerate(tests):
-            task.route(nodes.spans[which], splits).take(places, out=fails[test])
+            fails[test] = task.route(nodes.spans[which], splits).take(places)
             seeds[test, which] = gain
         rules, gains = np.zeros((len(nodes), self.most + 2), np.int64), np.empty((1, len(nodes)))
         task.scorer.compile(votes.search)(

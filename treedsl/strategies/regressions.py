@@ -1,6 +1,7 @@
 """Leaves that hold a linear or a logistic model, and the criterion that suits them."""
 
 import abc
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -211,8 +212,14 @@ class Logistic(Regression):
 
 
 def _log_shares(scores: Floats) -> Floats:
-    scores = scores - scores.max(axis=1, keepdims=True)
-    return np.asarray(scores - np.log(np.exp(scores).sum(axis=1, keepdims=True)))
+    scores = scores - _across(np.maximum, scores)
+    return np.asarray(scores - np.log(_across(np.add, np.exp(scores))))
+
+
+def _across(combine: np.ufunc, values: Floats) -> Any:
+    """NumPy is slow to reduce short rows."""
+    is_short = values.shape[1] < 8
+    return (functools.reduce(combine, values.T) if is_short else combine.reduce(values, 1))[:, None]
 
 
 def _logistic(inputs: Floats, memberships: Floats, weights: Floats, ridge: float) -> Fit:
