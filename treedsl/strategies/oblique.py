@@ -118,22 +118,41 @@ class _Search:
         both -= shares @ both
         gram, width = (both.T * shares) @ both, len(looked)
         for aim in range(aims.shape[1]):
-            swept, free, chosen = gram.copy(), looked.copy(), []
+            sweep, free, chosen = _Sweep(gram, width + aim), looked.copy(), []
             for step in range(self.terms):
-                spreads = swept.diagonal()[:width]
+                spreads = sweep.diagonal[:width]
                 free &= spreads > 1e-9 * gram.diagonal()[:width]
-                gains = np.where(free, swept[:width, width + aim] ** 2 / spreads, -1.0)
+                gains = np.where(free, sweep.aim[:width] ** 2 / spreads, -1.0)
                 best = int((gains >= gains.max() * (1 - 1e-9)).argmax())
                 if not free[best] or (
                     step and gains[best] <= 1e-12 * gram[width + aim, width + aim]
                 ):
                     break
-                pivot = swept[best] / swept[best, best]
-                swept -= np.outer(swept[:, best], pivot)
-                swept[best], free[best] = pivot, False
+                sweep.on(best)
+                free[best] = False
                 chosen.append(best)
-                slopes = swept[chosen, width + aim] / self.design.scales[chosen]
+                slopes = sweep.aim[chosen] / self.design.scales[chosen]
                 ratios = (slopes / slopes[0]).tolist() if step else [1.0]
                 if np.isfinite(ratios).all():
                     terms = zip(self.columns[chosen].tolist(), ratios, strict=True)
                     yield aim * self.terms + step, [(j, float(f"{r:.3g}") + 0.0) for j, r in terms]
+
+
+class _Sweep:
+    """Gauss-Jordan elimination on a Gram matrix, keeping only its diagonal and its column `aim`."""
+
+    def __init__(self, gram: Floats, aim: int) -> None:
+        self._gram, self._aim = gram, aim
+        self.diagonal, self.aim = gram.diagonal(), gram[:, aim]
+        self._done: list[tuple[int, Floats, Floats]] = []
+
+    def on(self, j: int) -> None:
+        row, column = self._gram[j], self._gram[:, j]
+        for earlier, its_column, pivot in self._done:
+            row, column = row - its_column[j] * pivot, column - its_column * pivot[j]
+            column[earlier] = pivot[j]
+        pivot = row / row[j]
+        self.diagonal = self.diagonal - column * pivot
+        self.aim = self.aim - column * pivot[self._aim]
+        self.aim[j] = pivot[self._aim]
+        self._done.append((j, column, pivot))
