@@ -13,6 +13,7 @@ import ensembles
 import estimators
 import explaining
 import exports
+import functions
 import ingredients
 import processes
 import shapes
@@ -25,6 +26,7 @@ SECTIONS = {
     "predict": core.predicting,
     "interfaces": core.interfaces,
     "shapes": shapes.shapes,
+    "functions": functions.by_shape,
     "impurity": core.own_impurity,
     "memory": processes.memory,
     "start": processes.start_up,
