@@ -126,3 +126,14 @@ def test_only_the_weighted_rows_matter(finder):
 def test_m_of_n_refuses_a_criterion_that_does_not_add_up():
     with pytest.raises(td.TreeDSLError, match="adds up"):
         td.fit(td.split(td.m_of_n(SIMPLE), by=td.absolute_error()), {"x": [0, 1]}, [0, 1])
+
+
+@pytest.mark.parametrize("kind", [bool, "datetime64[D]"])
+def test_an_oblique_cut_does_not_depend_on_the_kinds_of_other_columns(kind):
+    rng = np.random.default_rng(0)
+    X = {"x": rng.normal(size=300), "y": rng.normal(size=300)}
+    labels, idle = X["x"] + X["y"] > 0.37, np.zeros(300, int).astype(kind)
+    learner = td.split(td.oblique() | td.thresholds()) >> td.stop(td.max_depth(1))
+    beside_others = td.fit(learner, X | {"a": idle, "b": idle}, labels)
+    assert beside_others.root == td.fit(learner, X, labels).root
+    assert td.score(beside_others, X, labels) > 0.97

@@ -130,12 +130,12 @@ def test_every_node_is_topped_up_with_rows_that_satisfy_its_path(finder, generat
     @td.stop_rule
     def watch(node):
         seen.append((node.depth, dict(node.X)))
-        return False
+        return node.depth == 3
 
     def drawn(n, rng):
         return {name: rng.choice(column, n) for name, column in X.items()}
 
-    learner = td.split(finder) >> td.stop(watch() | td.max_depth(3))
+    learner = td.split(finder) >> td.stop(watch() | td.max_depth(4))
     learner >>= td.sample(generator or td.smearing(), rows=400)
     tree = td.explain(learner, tangled, **({"X": X} if generator else {"generator": drawn}))
     assert max(depth for depth, _ in seen) == 3

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from treedsl.data.schema import Feature
+from treedsl.data.schema import Feature, Schema
 from treedsl.data.values import TEMPORAL, Kind
 from treedsl.kernels import cuts, draws
 from treedsl.kernels.arrays import Flags, Floats, Ints, filled
@@ -19,7 +19,6 @@ from treedsl.strategies.finders import Ask, Candidates, Finder, Search, Survey
 from treedsl.strategies.frontier import Frontier, Splits, Task
 from treedsl.strategies.histograms import Histograms
 from treedsl.strategies.judging import judged_anew
-from treedsl.strategies.problem import Problem
 from treedsl.strategies.strategy import whole_number
 
 _STYLES = {
@@ -73,15 +72,16 @@ class RandomThresholds(_Cutter):
         return judged_anew(task, _RandomCuts(task, columns))
 
 
-def _styles(problem: Problem) -> Ints:
-    return np.array([_STYLES.get(feature.kind, 0) for feature in problem.table.schema.features])
+def _styles(schema: Schema) -> Ints:
+    return np.array([_STYLES.get(feature.kind, 0) for feature in schema.features])
 
 
 class BestCuts:
     def __init__(self, task: Task, columns: list[int]) -> None:
         self.task, self.columns = task, np.array(columns, np.int64)
         self.kernel, self.new_scratch = task.scorer.threshold_scan()
-        self.styles = task.problem.once(BestCuts, _styles)
+        schema = task.table.schema  # Not always the problem's: `oblique` cuts a table of sums.
+        self.styles = task.problem.once_for(schema, BestCuts, lambda: _styles(schema))
         self.ranks, self.ends = task.ranks, _NO_ENDS
         self.scratch: dict[int, Any] = {}
 
