@@ -132,6 +132,8 @@ def plain(value: Any) -> Value:
         return value + 0.0
     if type(value) in (str, bool, int):
         return value  # type: ignore[no-any-return]
+    if type(value) is np.float64 and value == value:
+        return float(value) + 0.0
     if is_missing(value):
         raise TreeDSLError(f"{value!r} is a missing value, which cannot be used here")
     kind = kind_of(value)

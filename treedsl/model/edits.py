@@ -141,7 +141,9 @@ def pool(leaves: Sequence[Leaf], target: Target) -> Leaf:
         return attrs.evolve(counted[0], model=None) if len(leaves) > 1 else counted[0]
     if isinstance(target, Classes):
         weights = np.sum([leaf.weights or () for leaf in counted], axis=0)
-        return Leaf(target.labels[weights.argmax()], weights, smoothing=counted[0].smoothing)
+        return Leaf(
+            target.labels[weights.argmax()], weights.tolist(), smoothing=counted[0].smoothing
+        )
     weights = np.array([leaf.weight for leaf in counted])
     means, shares = np.array([leaf.value for leaf in counted]), weights / weights.sum()
     mean = means[0] + shares @ (means - means[0])
