@@ -273,3 +273,10 @@ def test_a_small_part_of_a_vector_is_not_rounded_away():
     learner = td.gradient_boosting(5, loss=td.squared_error())
     both = td.predict(td.fit(learner, X, np.column_stack([Y * 1e20, Y])), X)
     assert both[:, 1] == pytest.approx(td.predict(td.fit(learner, X, Y), X))
+
+
+def test_a_class_without_weight_does_not_upset_pruning():
+    labels = np.digitize(Y, [-1, 1])
+    learner = td.boost(SHALLOW >> td.prune(td.best_subtree(3)), td.log_loss(), rounds=10)
+    model = td.fit(learner, X, labels, weights=labels < 2)
+    assert set(td.predict(model, X)) == {0, 1}

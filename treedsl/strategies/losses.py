@@ -15,6 +15,7 @@ from treedsl.strategies.strategy import Strategy
 
 _LONGEST_STEP = 100  # Of log loss, in one row's score.
 _LEAST_HESSIAN = 1e-16
+_LEAST_SHARE = 1e-50  # For an absent class, whose steps must still have squares.
 
 
 class Loss(Strategy, abc.ABC):
@@ -37,7 +38,7 @@ class Loss(Strategy, abc.ABC):
         if not self.classifies:
             return np.asarray(means)
         others = ((1 - truth) * shares).sum(axis=1) if len(truth) == 1 else np.ones(1)
-        return np.asarray(np.log(means.clip(1e-300)) - np.log(others.clip(1e-300)))
+        return np.asarray(np.log(means.clip(_LEAST_SHARE)) - np.log(others.clip(_LEAST_SHARE)))
 
 
 @attrs.frozen
