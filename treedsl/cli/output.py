@@ -1,6 +1,7 @@
 """Results, as the bytes that go to standard output or to a file."""
 
 import enum
+import functools
 import io
 import os
 import re
@@ -62,6 +63,12 @@ def _cell(value: Any) -> str:
     return '"' + text.replace('"', '""') + '"' if re.search(r'[,;"\t\r\n]|^$', text) else text
 
 
+@functools.lru_cache(maxsize=4096)
+def _numbers(row: bytes) -> str:
+    """The rows that reach one leaf are alike, and may be a thousand classes long."""
+    return ",".join(map(repr, memoryview(row).cast("d")))
+
+
 def predictions(model: Model, X: Columns, proba: bool) -> str:
     """CSV, in which no label is a formula to a spreadsheet."""
     names, answers = list(target_names(model)), td.predict(model, X)
@@ -70,7 +77,7 @@ def predictions(model: Model, X: Columns, proba: bool) -> str:
         columns = [map(cells.__getitem__, answers.tolist())]
         if proba:
             names += (f"P({x if isinstance(x, str) else cells[x]})" for x in model.classes)
-            columns += (map(repr, part.tolist()) for part in td.predict_proba(model, X).T)
+            columns.append(map(_numbers, map(np.ndarray.tobytes, td.predict_proba(model, X))))
     else:
         columns = [map(repr, part.tolist()) for part in np.atleast_2d(answers.T)]
     return "\n".join([",".join(map(_cell, names)), *map(",".join, zip(*columns, strict=True)), ""])
