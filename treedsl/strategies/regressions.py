@@ -25,6 +25,7 @@ from treedsl.strategies.tallies import MOMENTS, Tally, Totals
 # The penalties that `linear` chooses among, per unit weight.
 _RIDGES = np.array([0, *np.geomspace(1e-6, 1e1, 15), np.inf])
 _CAUTION = 1.4  # Plain generalised cross-validation overfits small samples (Kim and Gu, 2004).
+_WIDE = 200  # Inputs. For fewer, either way of finding their axes is quick.
 _EXACT = 1e-20  # Squared error left, as a share of the total, that is only rounding.
 
 
@@ -141,9 +142,7 @@ def _ridge(inputs: Floats, truth: Floats, weights: Floats, ridge: float | None) 
         return Fit(coefficients, 1.0)
     z, y = z[:, varying], y / unit
     weighted = z.T * weights
-    sizes, axes = np.linalg.eigh(weighted @ z)
-    kept = sizes > 1e-12 * sizes[-1]
-    sizes, axes = sizes[kept], axes[:, kept]
+    sizes, axes = _principal_axes(z, weights)
     pulls, total = axes.T @ (weighted @ y), float((weights @ y**2).sum())
     ridges = _RIDGES * weights.sum() if ridge is None else np.array([ridge])
     shrink = sizes / (sizes + ridges[:, None])
@@ -156,6 +155,16 @@ def _ridge(inputs: Floats, truth: Floats, weights: Floats, ridge: float | None) 
     coefficients[1 + varying] = axes @ (pulls * (shrink[best] / sizes)[:, None]) * unit
     coefficients[0] -= z_mean @ coefficients[1:]
     return Fit(coefficients, errors[best] / total, parameters[best])
+
+
+def _principal_axes(z: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """With far more columns than rows, they are found from the rows' products with each other."""
+    by_rows = z.shape[1] > max(len(z), _WIDE)
+    scaled = z.T * (np.sqrt(weights) if by_rows else weights)
+    sizes, axes = np.linalg.eigh(scaled.T @ scaled if by_rows else scaled @ z)
+    kept = sizes > 1e-12 * sizes[-1]
+    sizes, axes = sizes[kept], axes[:, kept]
+    return sizes, scaled @ axes / np.sqrt(sizes) if by_rows else axes
 
 
 def _is_linear(inputs: Floats, truth: Floats) -> bool:
