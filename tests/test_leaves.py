@@ -42,6 +42,14 @@ def test_each_linear_leaf_is_a_ridge_regression(vector):
         assert np.allclose(td.predict(tree, X[rows]), peer.predict(z[rows]))
 
 
+def test_a_leaf_with_more_columns_than_rows_is_a_ridge_regression():
+    rng = np.random.default_rng(0)
+    z, y = rng.normal(size=(40, 250)), rng.normal(size=40)
+    z = (z - z.mean(axis=0)) / z.std(axis=0)
+    tree, new = td.fit(REGRESS >> ROOT >> td.leaves(td.linear(ridge=3)), z, y), z[::-1] / 2 + z
+    assert np.allclose(td.predict(tree, new), Ridge(3).fit(z, y).predict(new))
+
+
 @pytest.mark.parametrize("most", [1, 2])
 def test_a_logistic_leaf_is_a_multinomial_regression(most):
     X, _, y, weights = sample()

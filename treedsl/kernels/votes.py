@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treedsl.kernels.arrays import Codes, Floats, Ints, unsigned
+from treedsl.kernels.arrays import Bytes, Codes, Floats, Ints, unsigned
 from treedsl.kernels.scan import TIE, Batch, Settings, add_row, allows, weigh_sides, width_of
 
 _M, _N, _LITERALS = range(3)
@@ -33,7 +33,7 @@ def search(
     batch: Batch,
     settings: Settings,
     work: Scratch,
-    fails: Codes,
+    fails: Bytes,
     offsets: Ints,
     seeds: Floats,
     growth: float,
@@ -98,7 +98,7 @@ def _offer(work: Scratch, gain: float, margin: float) -> None:
 
 
 def _count(
-    batch: Batch, work: Scratch, node: int, fails: Codes, rule: Ints, skip: int, needed: int
+    batch: Batch, work: Scratch, node: int, fails: Bytes, rule: Ints, skip: int, needed: int
 ) -> tuple[int, int]:
     """Sum the rows with `needed` votes, not counting literal `skip`; list those one vote short."""
     size, votes = fails.shape[1], work.votes
@@ -133,7 +133,7 @@ def _extend(
     settings: Settings,
     work: Scratch,
     node: int,
-    fails: Codes,
+    fails: Bytes,
     seeds: Floats,
     place: int,
     growth: float,
@@ -176,7 +176,7 @@ def _trim(
     settings: Settings,
     work: Scratch,
     node: int,
-    fails: Codes,
+    fails: Bytes,
     rule: Ints,
     gain: float,
     growth: float,
