@@ -4,6 +4,8 @@ With its subtrees fixed, a node only decides which of them each row meets. So it
 best stump for the rows that care, each labelled with the better branch and weighted by how much.
 """
 
+from typing import Any, NamedTuple
+
 import attrs
 import numpy as np
 
@@ -29,15 +31,21 @@ from treedsl.strategies.stops import MaxDepth
 _BRANCHES = Classes("branch", [0, 1])
 
 
+class Parting(NamedTuple):
+    which: Ints
+    splits: Splits
+    swapped: Flags
+    gain: Floats
+
+
 @attrs.frozen
 class Refine(Pruner):
     is_stage = True
     moves_rows = True
 
     def prune(self, sapling: Sapling, evidence: Evidence) -> Sapling:
-        refiner = _Refiner(evidence.training(self), sapling)
-        while refiner.sweep():
-            pass
+        refiner = Refiner(evidence.training(self), sapling)
+        refiner.settle()
         return attrs.evolve(refiner.sapling, origins=None)
 
 
@@ -50,7 +58,7 @@ def refine() -> Learner:
     return Learner(pruner=Refine())
 
 
-class _Refiner:
+class Refiner:
     def __init__(self, training: Training, sapling: Sapling) -> None:
         self.task, self.model, self.sapling = training.task, training.model, sapling
         problem = self.task.problem
@@ -61,6 +69,10 @@ class _Refiner:
             1.0 if self.classifies else float(np.ptp(truth[self.task.rows], axis=0).max() or 1)
         )
         self.evaluator, self.losses, self.row_losses = self._fitted(sapling)
+
+    def settle(self) -> None:
+        while self.sweep():
+            pass
 
     def sweep(self) -> bool:
         """Try each level once, from the bottom up. Say whether anything improved."""
@@ -85,14 +97,31 @@ class _Refiner:
         return np.asarray(nodes[is_last if frees_leaves else ~is_last | has_models])
 
     def _row_losses(self, evaluator: Evaluator, leaves: Ints, rows: Ints) -> Floats:
+        guess = evaluator.choices if self.classifies else evaluator.outputs
+        return self._losses_of(guess(leaves, self.task.table, rows), rows)
+
+    def _losses_of(self, guesses: Any, rows: Ints) -> Floats:
         task = self.task
         if self.classifies:
-            chosen = evaluator.choices(leaves, task.table, rows)
-            return np.asarray(task.tally.doubts(rows, chosen) * task.weights[rows])
-        errors = (
-            abs(evaluator.outputs(leaves, task.table, rows) - task.tally.truth[rows]) / self.unit
-        )
+            return np.asarray(task.tally.doubts(rows, guesses) * task.weights[rows])
+        errors = abs(guesses - task.tally.truth[rows]) / self.unit
         return np.asarray((errors ** (1 + task.scorer.additive)).sum(axis=1) * task.weights[rows])
+
+    def _rows_of(self, nodes: Ints) -> tuple[Ints, Ints]:
+        """Their rows, and the place in `nodes` of each row's node."""
+        spans = self.sapling.spans[nodes]
+        rows = self.task.rows[places_in(spans)].astype(np.int64)
+        return rows, np.arange(len(nodes)).repeat(np.diff(spans)[:, 0])
+
+    def _extra_losses(self, rows: Ints, nodes: Ints) -> Floats:
+        """What each row would add to the loss if it went down from this node instead."""
+        sapling, table = self.sapling, self.task.table
+        programs = Programs(*gather(*sapling.splits[:2], self.task.customs))
+        route = plan_route(programs, sapling.branches, table.schema)
+        starts = np.full(table.n_rows, len(sapling) - 1)
+        starts[rows] = nodes
+        leaves = follow(programs, route, table, self.problem.workers, starts)[rows]
+        return np.asarray(self._row_losses(self.evaluator, leaves, rows) - self.row_losses[rows])
 
     def _fitted(self, sapling: Sapling) -> tuple[Evaluator, Floats, Floats]:
         """Its leaves; each subtree's loss, infinite if a branch is too small; and each row's."""
@@ -155,19 +184,14 @@ class _Refiner:
 
     def _rerouted(self, nodes: Ints, depth: int) -> tuple[Ints, Splits, Flags] | None:
         """New splits, and whether each has its branches the other way round."""
-        sapling, table, spans = self.sapling, self.task.table, self.sapling.spans[nodes]
-        rows = self.task.rows[places_in(spans)].astype(np.int64)
-        owners = np.arange(len(nodes)).repeat(np.diff(spans)[:, 0])
-        programs = Programs(*gather(*sapling.splits[:2], self.task.customs))
-        route, starts = (
-            plan_route(programs, sapling.branches, table.schema),
-            np.full(table.n_rows, len(sapling) - 1),
-        )
-        taken = self._branches_taken(nodes)
-        starts[rows] = sapling.first[nodes][owners] + 1 - taken
-        leaves = follow(programs, route, table, self.problem.workers, starts)[rows]
-        extra = self._row_losses(self.evaluator, leaves, rows) - self.row_losses[rows]
-        saved = np.where(taken, extra, -extra)  # By taking the second branch.
+        (rows, owners), taken = self._rows_of(nodes), self._branches_taken(nodes)
+        extra = self._extra_losses(rows, self.sapling.first[nodes][owners] + 1 - taken)
+        found = self._separated(rows, owners, np.where(taken, extra, -extra), depth)
+        return found and (nodes[found.which], found.splits, found.swapped)
+
+    def _separated(self, rows: Ints, owners: Ints, saved: Floats, depth: int) -> Parting | None:
+        """Each owner's best split, when its rows save this much by taking the second branch."""
+        table = self.task.table
         cares = abs(saved) > np.finfo(float).tiny
         if not cares.any():
             return None
@@ -186,7 +210,8 @@ class _Refiner:
             return None
         votes = task.tally.leaves(task.rows, opened.children).values @ np.array([-1.0, 1.0])
         first = opened.splits.branches.cumsum() - opened.splits.branches
-        return nodes[having[opened.which]], opened.splits, votes[first] > votes[first + 1]
+        swapped = votes[first] > votes[first + 1]
+        return Parting(having[opened.which], opened.splits, swapped, opened.gain)
 
     def _branches_taken(self, nodes: Ints) -> Ints:
         """By each row of these two-way nodes."""
