@@ -62,6 +62,7 @@ OTHERS = [
     td.class_weights({"a": 2}),
     td.split(by=td.misclassification()),
     td.optimal(2, leaf_cost=0.01, budget=1000) >> td.refine(),
+    td.cart() >> td.graft(),
     td.leaves(td.linear(ridge=0.5, columns=["a"])),
     td.tune([td.cart(), td.id3()], one_se=True),
     td.boost(td.bag(td.cart(by=td.newton(ridge=1))), td.squared_error(), patience=2),

@@ -10,6 +10,7 @@ from treedsl.learn.bagging import out_of_bag
 from treedsl.learn.boosting import Boost as boost
 from treedsl.learn.explain import explain, fidelity
 from treedsl.learn.fit import fit
+from treedsl.learn.grafting import graft
 from treedsl.learn.independence import independence_tests
 from treedsl.learn.lookahead import Lookahead as lookahead
 from treedsl.learn.optimal import optimal, prove
@@ -203,6 +204,7 @@ __all__ = [
     "gini",
     "gradient_boosting",
     "gradients",
+    "graft",
     "greatest_gain",
     "id3",
     "importances",

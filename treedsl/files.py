@@ -11,6 +11,7 @@ from typing import Any
 
 from treedsl import recipes
 from treedsl.errors import ParseError, TreeDSLError, brief
+from treedsl.learn.grafting import graft
 from treedsl.learn.optimal import optimal
 from treedsl.learn.refining import refine
 from treedsl.strategies.learner import STAGES
@@ -35,6 +36,7 @@ def _built_in() -> dict[str, Any]:
         *STAGES,
         optimal,
         refine,
+        graft,
         *(f for f in functions if f.__module__ == recipes.__name__),
     ]
     return {s.public_name(): s for s in _strategies(Strategy)} | {f.__name__: f for f in named}
