@@ -2,7 +2,7 @@
 
 from treedsl.learn.bagging import Bag as bag
 from treedsl.learn.boosting import Boost as boost
-from treedsl.learn.refining import refine
+from treedsl.learn.grafting import graft
 from treedsl.strategies import stops
 from treedsl.strategies.categories import Multiway as multiway
 from treedsl.strategies.categories import Subsets as subsets
@@ -132,7 +132,7 @@ def distill(*, max_leaves: int, by: Criterion = entropy()) -> Learner:
         >> order(best_first())
         >> stop(stops.MaxLeaves(8 * pruner.leaves))
         >> prune(pruner)
-        >> refine()
+        >> graft()
         >> sample(neighbours(count=10), rows=20_000, each_node=False)
     )
 
