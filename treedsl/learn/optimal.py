@@ -58,7 +58,7 @@ class Optimal(Builder):
                     raise TreeDSLError(
                         f"optimal cannot honour {part!r}. It only classifies, with the fewest "
                         "wrong labels, and takes only min_leaf_rows, max_depth, leaves, prune, "
-                        "refine, class_weights and sample. For anything else, use td.lookahead."
+                        "refine, graft, class_weights and sample. Otherwise, use td.lookahead."
                     )
         if learner.sampling and learner.sampling.each_node:
             raise TreeDSLError(

@@ -140,7 +140,7 @@ class Marginals(Generator):
     alpha: float = number(0, 1, default=0.1, kw_only=True)
 
     def fit(self, table: Table, free: Flags, rng: np.random.Generator) -> Source:
-        values = np.asarray(table.columns).T
+        values = np.ascontiguousarray(table.columns).T
         coded = np.array([feature.kind in CODED for feature in table.schema.features])
         return _Densities(self, values, _Grid(values), free, coded, np.arange(table.n_rows))
 
