@@ -31,8 +31,6 @@ def note(
     split: int,
 ) -> None:
     """Of the nodes in `batch`, `which` have splits. Their children are numbered from `count`."""
-    for node in batch:
-        nodes[node, BRANCHES] = 0
     child = 0
     for i in range(len(which)):
         node = batch[which[i]]

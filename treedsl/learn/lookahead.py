@@ -134,10 +134,7 @@ class _Contest:
         owners = np.arange(len(nodes)).repeat(splits.branches)
         task.constraint.pass_on(nodes, splits, spans)
         for level in range(1, self.settings.depth + 1):
-            depths = nodes.depth[owners] + level
-            if depths.min() >= task.plan.stop.depth_limit or not (
-                opened := grower.open(spans, depths)
-            ):
+            if not (opened := grower.open(spans, nodes.depth[owners] + level)):
                 break
             gained += np.bincount(owners[opened.which], opened.gain, len(nodes))
             spans, owners = opened.children, owners[opened.which].repeat(opened.splits.branches)

@@ -16,7 +16,6 @@ from treedsl.strategies.sapling import Sapling
 
 
 class Grown(NamedTuple):
-    tree: Tree
     sapling: Sapling
     rows: Codes  # [place]
     first_row: int = 0  # Where the table begins, in a stack of copies.
@@ -30,12 +29,12 @@ class Member(NamedTuple):
     def guesses(self) -> Any:
         """For the problem's rows, which growth may already have sorted by leaf."""
         model, table = self.model, self.problem.table
-        if self.grown:
-            tree, sapling, rows, first = self.grown
-            if np.ptp(sapling.spans[0]) == table.n_rows and not tree.leaves.models:
+        if self.grown and isinstance(model, Tree):
+            sapling, rows, first = self.grown
+            if np.ptp(sapling.spans[0]) == table.n_rows and not model.leaves.models:
                 reached = np.empty(first + table.n_rows, np.int64)
                 mark_spans(rows, sapling.spans[sapling.leaves()], reached)
-                guess = tree.evaluator.choices if tree.classes else tree.evaluator.outputs
+                guess = model.evaluator.choices if model.classes else model.evaluator.outputs
                 return guess(reached[first:], table)
         return model.guesses(recoded(table, model), self.problem.workers)
 
@@ -45,4 +44,4 @@ def solve_member(learner: Learner | Wrapper, problem: Problem) -> Member:
         return Member(learner.fit(problem), problem)
     task = task_of(plan := plan_of(learner), problem)
     tree = finish(plan, task, sapling := raise_sapling(plan, task))
-    return Member(tree, problem, Grown(tree, sapling, task.rows))
+    return Member(tree, problem, Grown(sapling, task.rows))

@@ -52,10 +52,9 @@ def _in_order(grower: Opener) -> Sapling:
     known, batch = _Known(grower.root), np.arange(n_roots)
     while len(batch):
         facts = known.nodes.take(batch, 0)
+        known.nodes[batch, queue.BRANCHES] = 0  # Until a split is noted.
         if opened := grower.open(facts[:, :2].copy(), facts[:, queue.DEPTH].copy()):
             known.note(batch, opened, plan.order.priorities(opened.nodes, opened.gain))
-        else:
-            known.nodes[batch, queue.BRANCHES] = 0
         batch = known.wanted(limits)
     return known.kept()
 

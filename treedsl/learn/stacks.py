@@ -23,7 +23,7 @@ from treedsl.strategies.sapling import Sapling
 from treedsl.strategies.strategy import is_local
 
 _MOST_CELLS = 4_000_000
-_MOST_ROWS = 120_000  # With more, what each row adds no longer stays in the cache.
+_MOST_ROWS = 120_000  # Beyond this, what the rows add falls out of the cache.
 _MOST_COPIES = 25
 
 
@@ -60,7 +60,7 @@ def solve_stack(
         splits = Splits(whole.splits.steps, whole.programs.take(inner, 0), whole.branches[inner])
         sapling = Sapling(branches, splits, whole.spans.take(nodes, 0))
         tree = finish(plan, task, sapling)
-        fitted.append(Member(tree, members[copy], Grown(tree, sapling, task.rows, copy * n_rows)))
+        fitted.append(Member(tree, members[copy], Grown(sapling, task.rows, copy * n_rows)))
     return fitted
 
 

@@ -1,5 +1,6 @@
 """Searches by histogram where that is quicker, and keeps the histograms that children will need."""
 
+import functools
 import math
 import threading
 from typing import Any
@@ -45,7 +46,6 @@ class Histograms:
         self.overhead = bins * (_SCANNED + _A_LANE * lanes)
         self.sorted = _SORTED * (2 if self.steady else 1)  # Its descendants would pay too.
         self.kernel = task.scorer.compile(histograms.search)
-        self.rooms: dict[int, _Room] = {}
         self.shelf: Shelf | None = None
 
     def suits(self, nodes: Frontier, wanted: Flags | None) -> bool:
@@ -54,7 +54,7 @@ class Histograms:
         return self.n_slots > 0 and counted + self.overhead * len(nodes) < cells * self.sorted
 
     def search(self, nodes: Frontier, batch: Batch, wanted: Flags, need: int) -> Found:
-        task, room, shape = self.task, self._room(), wanted.shape
+        task, room, shape = self.task, self._room, wanted.shape
         if self.shelf is None or room.shelf is not self.shelf:  # Another search has used the pool.
             n_slots = self.n_slots if self.steady else 1
             self.shelf = room.shelf = empty_shelf(task.table.n_rows, n_slots)
@@ -73,15 +73,12 @@ class Histograms:
         task.problem.workers.share(work, self.blocks, int(cells))
         return found
 
+    @functools.cached_property
     def _room(self) -> _Room:
-        thread, problem = threading.get_ident(), self.task.problem
-        if thread not in self.rooms:
-            words = problem.once(self.key, lambda _: self._packed())
-            self.rooms[thread] = problem.once(
-                (*self.key, self.shape, self.task.tally.width, thread),
-                lambda _: _Room(words, _aligned((self.n_slots, *self.shape))),
-            )
-        return self.rooms[thread]
+        problem = self.task.problem
+        words = problem.once(self.key, lambda _: self._packed())
+        key = (*self.key, self.shape, self.task.tally.width, threading.get_ident())
+        return problem.once(key, lambda _: _Room(words, _aligned((self.n_slots, *self.shape))))
 
     def _packed(self) -> Codes:
         words = np.zeros((self.blocks, self.task.table.n_rows), np.uint32)

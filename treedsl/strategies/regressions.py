@@ -142,7 +142,7 @@ def _ridge(inputs: Floats, truth: Floats, weights: Floats, ridge: float | None) 
         return Fit(coefficients, 1.0)
     z, y = z[:, varying], y / unit
     weighted = z.T * weights
-    sizes, axes = _principal_axes(z, weights)
+    sizes, axes = _principal_axes(z, weights, weighted)
     pulls, total = axes.T @ (weighted @ y), float((weights @ y**2).sum())
     ridges = _RIDGES * weights.sum() if ridge is None else np.array([ridge])
     shrink = sizes / (sizes + ridges[:, None])
@@ -157,10 +157,10 @@ def _ridge(inputs: Floats, truth: Floats, weights: Floats, ridge: float | None) 
     return Fit(coefficients, errors[best] / total, parameters[best])
 
 
-def _principal_axes(z: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def _principal_axes(z: Floats, weights: Floats, weighted: Floats) -> tuple[Floats, Floats]:
     """With far more columns than rows, they are found from the rows' products with each other."""
     by_rows = z.shape[1] > max(len(z), _WIDE)
-    scaled = z.T * (np.sqrt(weights) if by_rows else weights)
+    scaled = z.T * np.sqrt(weights) if by_rows else weighted
     sizes, axes = np.linalg.eigh(scaled.T @ scaled if by_rows else scaled @ z)
     kept = sizes > 1e-12 * sizes[-1]
     sizes, axes = sizes[kept], axes[:, kept]
